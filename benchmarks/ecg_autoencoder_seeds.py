@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from autograder.reference import Reference
+from autograder.source.solution import Solution
 from data_scripts import ecg5000
 
-SOLUTION = Reference(Path(__file__).resolve().parent.parent / "solutions" / "ecg_autoencoder")
+SOLUTION = Solution(Path(__file__).resolve().parent.parent / "solutions" / "ecg_autoencoder")
 BARELY = 100
 
 

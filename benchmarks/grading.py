@@ -16,8 +16,8 @@ import psutil
 from grading_class import prepare
 from grading_stock import BIN, StockCourse
 
-from autograder.course import Course
 from autograder.releasing.release import current_edition
+from autograder.source.course import Course
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,11 @@ from pathlib import Path
 import nbformat
 from nbformat import NotebookNode
 
-from autograder.course import Course, create_course
-from autograder.generated_class import filled_in, right_answers, with_outputs_of, write_zip
-from autograder.reference import Reference
-from autograder.releasing.execution import execute
+from autograder.rehearsal.execution import execute
+from autograder.rehearsal.generated_class import filled_in, right_answers, with_outputs_of, write_zip
 from autograder.releasing.release import release
+from autograder.source.course import Course, create_course
+from autograder.source.solution import Solution
 
 MISTAKEN_SHARE = 0.15
 
@@ -21,7 +21,7 @@ def prepare(root: Path, assignment: str, size: int) -> tuple[Course, Path]:
     """A released course, and a folder of zips with the plots and weights of a short run."""
     course = create_course(root / "ours")
     release(course, assignment)
-    reference = Reference(course.solution_folder(assignment))
+    reference = Solution(course.solution_folder(assignment))
     (desk := course.root / "desk").mkdir()
     executed = execute(reference.notebook, desk, quick=True)
     weights = {path.name: path.read_bytes() for path in desk.glob("*_weights.npz")}
@@ -32,7 +32,7 @@ def prepare(root: Path, assignment: str, size: int) -> tuple[Course, Path]:
     return course, root / "zips"
 
 
-def _work_of(student: int, reference: Reference, released: NotebookNode) -> NotebookNode:
+def _work_of(student: int, reference: Solution, released: NotebookNode) -> NotebookNode:
     choices, answers = random.Random(student), right_answers(reference)
     for name in reference.answers:
         if choices.random() < MISTAKEN_SHARE:

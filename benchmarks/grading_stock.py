@@ -17,12 +17,12 @@ import nbformat
 from nbformat import NotebookNode
 from nbgrader.api import Gradebook
 
-from autograder.reference import Reference
 from autograder.releasing.release import Edition
-from autograder.solution_cells import CHECK_PREFIX, grade_id, is_answer
-from coursekit.definitions import Definitions
-from coursekit.statements import split_imports
-from coursekit.supervisor import CHILD_ENVIRONMENT
+from autograder.source.cells import CHECK_PREFIX, grade_id, is_answer
+from autograder.source.solution import Solution
+from coursekit.loading.definitions import Definitions
+from coursekit.loading.statements import split_imports
+from coursekit.running.supervisor import CHILD_ENVIRONMENT
 
 BIN = Path(sys.executable).parent
 HIDDEN_TESTS = """
@@ -31,10 +31,10 @@ from pathlib import Path
 
 import cases
 import trained
-from coursekit.key import read_key
-from coursekit.outcomes import plain_result
-from coursekit.verdicts import judge
-from coursekit.weights import credit, read_weights
+from coursekit.judging.key import read_key
+from coursekit.running.outcomes import plain_result
+from coursekit.judging.verdicts import judge
+from coursekit.judging.weights import credit, read_weights
 
 KEY = read_key(Path("secret.key"))
 CALLS = {exercise.name: exercise.call for exercise in cases.ASSIGNMENT.exercises}
@@ -50,7 +50,7 @@ def test(name, namespace):
 """
 
 
-def _needed_statements(reference: Reference) -> set[str]:
+def _needed_statements(reference: Solution) -> set[str]:
     """A mistake may use an import that the solution does not."""
     solution = Definitions(reference.code)
     plans = [solution.plan(name) for name in reference.answers]

@@ -10,12 +10,12 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from autograder.reference import Reference
+from autograder.source.solution import Solution
 from data_scripts import sst
 
 
 def main() -> int:
-    notebook = Reference(Path(__file__).resolve().parent.parent / "solutions" / "tree_nets")
+    notebook = Solution(Path(__file__).resolve().parent.parent / "solutions" / "tree_nets")
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--version", default="recursive PyTorch", choices=list(notebook.NEEDS))
     parser.add_argument("--seeds", type=int, nargs="+", default=range(5))

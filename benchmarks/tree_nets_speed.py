@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from autograder.reference import Reference
+from autograder.source.solution import Solution
 from data_scripts import sst
 
 ROUNDS = 3
@@ -42,7 +42,7 @@ def main() -> int:
     tf.config.threading.set_inter_op_parallelism_threads(1)
     tf.config.threading.set_intra_op_parallelism_threads(1)
     torch.set_num_threads(1)
-    notebook = Reference(Path(__file__).resolve().parent.parent / "solutions" / "tree_nets")
+    notebook = Solution(Path(__file__).resolve().parent.parent / "solutions" / "tree_nets")
     treebank = sst.load("train")
     vocabulary = notebook.build_vocabulary([tree.words for tree in treebank], notebook.MIN_COUNT)
     weights, recipe = notebook.starting_point(vocabulary, "", 0)

@@ -18,7 +18,7 @@ from pathlib import Path
 
 import numpy as np
 
-from autograder.reference import Reference
+from autograder.source.solution import Solution
 from data_scripts import fsdd, omniglot
 
 SOLUTION = Path(__file__).resolve().parent.parent / "solutions" / "vrnn"
@@ -29,12 +29,12 @@ Figures = dict[str, float]
 
 
 @cache
-def notebook() -> Reference:
+def notebook() -> Solution:
     import tensorflow as tf
 
     tf.config.threading.set_intra_op_parallelism_threads(1)
     tf.config.threading.set_inter_op_parallelism_threads(1)
-    return Reference(SOLUTION)
+    return Solution(SOLUTION)
 
 
 def speech_run(model: str, seed: int) -> Figures:

@@ -1,12 +1,9 @@
 """`python -m coursekit ID`: what `prepare_submission.sh` runs."""
 
 import argparse
-import io
 import sys
 
-from coursekit.errors import CourseError
-from coursekit.handout import find_handout, key_paths
-from coursekit.submission import submit_saved
+from coursekit.errors import CourseError, ending_plainly
 
 
 def main() -> None:
@@ -15,8 +12,10 @@ def main() -> None:
     parser.add_argument("assignment", nargs="?", help="needed only in a folder that holds several")
     parser.add_argument("--pdf", action="store_true", help="also write the written answers as ID.pdf")
     arguments = parser.parse_args()
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")  # Windows would choose one that has no ✓.
+
+    from coursekit.student.handout import find_handout, key_paths
+    from coursekit.student.submission import submit_saved
+
     try:
         names = [arguments.assignment] if arguments.assignment else list(key_paths())
         if len(names) != 1:
@@ -28,4 +27,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    with ending_plainly():
+        main()

@@ -25,6 +25,10 @@ def standard_settings() -> Iterator[None]:
         tf.get_logger().setLevel(level)
 
 
+def seed_random_numbers(seed: int) -> None:
+    tf.random.set_seed(seed)
+
+
 def must_trace(function: Callable[..., Any], *signature: Any, autograph: bool = False) -> None:
     """For answers that the notebook later puts in a graph. `autograph` says whether it does so with AutoGraph."""
     # Most answers need no AutoGraph, which takes longer than the tracing.

@@ -16,14 +16,28 @@ def standard_settings() -> Iterator[None]:
     """Check on the CPU, in float32 and with gradients, as grading does, and keep the notebook's random stream."""
     # In PyTorch 2.9, `get_default_device` fails once the default has been set to None.
     dtype, device = torch.get_default_dtype(), torch.empty(0).device
+    deterministic = torch.are_deterministic_algorithms_enabled()
     torch.set_default_dtype(torch.float32)
     torch.set_default_device(None)
     try:
-        with torch.enable_grad(), torch.random.fork_rng(devices=[]):
+        # Each of these also puts back what an answer switches and leaves.
+        with (
+            torch.inference_mode(False),
+            torch.enable_grad(),
+            torch.autocast("cpu", enabled=False),
+            torch.autograd.set_detect_anomaly(False),
+            torch.random.fork_rng(devices=[]),
+        ):
             yield
     finally:
+        if torch.are_deterministic_algorithms_enabled() != deterministic:
+            torch.use_deterministic_algorithms(deterministic)
         torch.set_default_dtype(dtype)
         torch.set_default_device(None if device.type == "cpu" else device)
+
+
+def seed_random_numbers(seed: int) -> None:
+    torch.default_generator.manual_seed(seed)
 
 
 def differentiate(

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from tqdm import tqdm
 
-from coursekit.display import Notice
+from coursekit.student.display import Notice
 
 Item = TypeVar("Item")
 

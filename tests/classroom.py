@@ -16,8 +16,8 @@ import numpy as np
 from nbgrader.api import Gradebook
 
 from autograder import cli
-from autograder.generated_class import filled_in, right_answers, write_zip
-from autograder.reference import Reference
+from autograder.rehearsal.generated_class import filled_in, right_answers, write_zip
+from autograder.source.solution import Solution
 
 ROOT = Path(__file__).resolve().parent.parent
 BIN = Path(sys.executable).parent
@@ -102,7 +102,7 @@ class Classroom:
 
     @property
     def reference(self):
-        return Reference(self.root / "solutions" / self.assignment)
+        return Solution(self.root / "solutions" / self.assignment)
 
     @property
     def blank(self):

@@ -10,9 +10,9 @@ from classroom import ROOT, Classroom
 from hypothesis import settings
 
 import data_scripts
-from autograder.course import create_course
-from autograder.reference import Reference
-from autograder.releasing.execution import execute
+from autograder.rehearsal.execution import execute
+from autograder.source.course import create_course
+from autograder.source.solution import Solution
 
 REAL_DATA = Path(os.environ.get("COURSE_DATA") or ROOT.parent / "shared" / "data").resolve()
 
@@ -22,7 +22,7 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session")
 def solution():
-    return functools.cache(lambda assignment: Reference(ROOT / "solutions" / assignment))
+    return functools.cache(lambda assignment: Solution(ROOT / "solutions" / assignment))
 
 
 @pytest.fixture(scope="session")

@@ -5,7 +5,7 @@ import re
 import stat
 import zipfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -14,8 +14,10 @@ from coursekit.errors import CourseError
 
 MOST_BYTES = 500 * 2**20  # Of one student's file, packed or unpacked.
 MOST_ENTRIES = 20_000
+MOST_WITH_LITTER = 200_000  # A virtual environment with both frameworks has about 50,000.
 DEEPEST_ZIP = 2
-LITTER = {"__MACOSX", "__pycache__", "Thumbs.db", "desktop.ini"}
+LITTER = {"__MACOSX", "__pycache__", "Thumbs.db", "desktop.ini", "site-packages", "dist-packages", "node_modules"}
+ENVIRONMENT_MARKS = {"pyvenv.cfg", "conda-meta"}
 ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, NotImplementedError)
 
 
@@ -30,8 +32,24 @@ class File:
         return ".ipynb" if re.search(r"\.ipynb\.(json|txt)$", self.path.name, re.I) else self.path.suffix.lower()
 
 
-def is_litter(path: PurePosixPath) -> bool:
-    return any(part in LITTER or (part.startswith(".") and part != "..") for part in path.parts)
+def without_litter(paths: Collection[PurePosixPath]) -> set[PurePosixPath]:
+    """Leaves out hidden files, caches and Python environments."""
+    environments = {
+        path.parts[:depth]
+        for path in paths
+        for depth, part in enumerate(path.parts)
+        if depth and part in ENVIRONMENT_MARKS
+    }
+    # An environment may have been made in the very folder of the work.
+    environments -= {path.parts[:-1] for path in paths if path.suffix == ".ipynb"}
+    return {
+        path
+        for path in paths
+        if not any(
+            part in LITTER or (part.startswith(".") and part != "..") or path.parts[:depth] in environments
+            for depth, part in enumerate(path.parts)
+        )
+    }
 
 
 def read_file(path: Path) -> bytes:
@@ -46,7 +64,7 @@ def read_file(path: Path) -> bytes:
 
 
 def open_zip(source: Path | bytes) -> zipfile.ZipFile:
-    if isinstance(source, bytes) and source.count(b"PK\x01\x02") > 2 * MOST_ENTRIES:  # Before listing them all.
+    if isinstance(source, bytes) and source.count(b"PK\x01\x02") > MOST_WITH_LITTER:  # Before listing them all.
         raise CourseError(f"The zip holds more than {MOST_ENTRIES:,} files.")
     try:
         return zipfile.ZipFile(io.BytesIO(source) if isinstance(source, bytes) else source)
@@ -55,16 +73,20 @@ def open_zip(source: Path | bytes) -> zipfile.ZipFile:
 
 
 def list_zip(archive: zipfile.ZipFile) -> list[File]:
-    files = [
-        File(_path(info), partial(_read_member, archive, info)) for info in archive.infolist() if not info.is_dir()
-    ]
-    return [file for file in files if not is_litter(file.path)]
+    return [File(_path(info), partial(_read_member, archive, info)) for info in _entries(archive)]
+
+
+def _entries(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
+    """Links are never followed, and so are left out."""
+    entries = [info for info in archive.infolist() if not info.is_dir() and not stat.S_ISLNK(info.external_attr >> 16)]
+    wanted = without_litter([_path(info) for info in entries])
+    return [info for info in entries if _path(info) in wanted]
 
 
 def student_files(data: bytes, depth: int = 1) -> list[File]:
     """The files in one student's zip, and in a zip inside it."""
     archive = open_zip(data)
-    entries = archive.infolist()
+    entries = _entries(archive)
     if len(entries) > MOST_ENTRIES:
         raise CourseError(f"The zip holds more than {MOST_ENTRIES:,} files.")
     if sum(info.file_size for info in entries) > MOST_BYTES:
@@ -90,8 +112,6 @@ def _refuse_unsafe(info: zipfile.ZipInfo) -> None:
     path, name = _path(info), info.filename[:80]
     if path.is_absolute() or ".." in path.parts or re.match(r"[A-Za-z]:", info.filename):
         raise CourseError(f"The zip holds a path that climbs out of its folder: {name!r}.")
-    if stat.S_ISLNK(info.external_attr >> 16):
-        raise CourseError(f"The zip holds a link: {name!r}.")
 
 
 def _read_member(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> bytes:

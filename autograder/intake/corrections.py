@@ -1,89 +1,116 @@
 """What a TA tells the course by hand: who sent a file, when, and whether it counts."""
 
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from autograder.course import Course
+from msgspec.structs import replace
+
+from autograder.intake.class_lists import import_class_list
 from autograder.intake.enrolment import Student, class_of, find_student
-from autograder.intake.lms_files import worksheet_columns
-from autograder.intake.roster import Person, Roster
-from autograder.intake.roster_files import EMAIL_TITLES, ID_TITLES, cell, import_roster, read_class_table
-from autograder.intake.times import parse_times, record_time
-from autograder.records import Records
-from autograder.settings import in_zone
+from autograder.intake.hand_in_times import WAITING, give_waiting_times
+from autograder.intake.roster import Roster
+from autograder.lms.systems import read_class_table, system_of
+from autograder.lms.times import ADVICE, Unreadable, parse_times
+from autograder.lms.typed_list import read_times
+from autograder.source.course import Course
+from autograder.source.settings import in_zone
+from autograder.store.database import Store
+from autograder.store.records import MOODLE, Discard, HandInTime, Match, Person
 from coursekit.errors import CourseError
 
-TIME_TITLES = ("submittedat", "submitted", "submissiontime", "submissiondate", "handedin", "timestamp", "time", "date")
+ON_TIME = "on-time"
 
 
-def match_by_hand(records: Records, assignment: str, sender: str, student_id: str, force: bool) -> str:
+def match_by_hand(store: Store, assignment: str, sender: str, student_id: str, force: bool) -> str:
     """Returns the student's id and name."""
-    students, roster = class_of(records, assignment), Roster(records)
+    students, roster = class_of(store, assignment), Roster(store)
     spellings = {sender, sender.removesuffix(".zip"), sender.removesuffix(".ipynb")}
     senders = [attempt.sender for student in students.values() for attempt in student.attempts]
-    handles = {one.handle for one in senders if spellings & {one.id, one.handle}}
-    if len(handles) != 1:
+    if (listed := students.get(sender)) and listed.unmatched:
+        identities = {attempt.sender.identity for attempt in listed.attempts}
+    else:
+        identities = {
+            one.identity for one in senders if spellings & {one.id, one.handle, one.identity, f"{one.id} {one.name}"}
+        }
+    if len(identities) != 1:
         raise CourseError(f"'{sender}' does not name one sender. `course status {assignment}` lists them.")
     person = roster.find(student_id) or Person(student_id)
     if roster.people and person.id not in roster.people:
         raise CourseError(f"'{student_id}' is not on the roster. Add them with `course roster`.")
     who, own = f"{person.id} {person.name}".strip(), students.get(person.id, Student("")).counting
-    if own and own.sender.handle not in handles and not force:
+    if own and own.sender.identity not in identities and not force:
         raise CourseError(
             f"{who} has already handed in {own.origin}. If both are theirs, add --force: the later counts."
         )
-    with records.db:
-        records.put("match", assignment, handles.pop(), person.id)
+    with store.transaction():
+        store.matches.add(assignment, identities.pop(), Match(person.id))
+        give_waiting_times(store, assignment)
     return who
 
 
-def discard_latest(records: Records, assignment: str, student_id: str) -> str:
+def discard_latest(store: Store, assignment: str, student_id: str) -> str:
     """Returns where the attempt came from. Its files and its marks are kept."""
-    student = find_student(Roster(records), class_of(records, assignment), student_id)
+    student = find_student(Roster(store), class_of(store, assignment), student_id)
     if not student.attempts:
         raise CourseError(f"{student.id} has handed in nothing.")
-    with records.db:
-        records.put("discarded", assignment, student.attempts[-1].id, [student.id, student_id])
+    store.discards.add(assignment, student.attempts[-1].id, Discard())
     return student.attempts[-1].origin
 
 
-def restore_discarded(records: Records, assignment: str, student_id: str) -> int:
-    attempts = [attempt for attempt, names in records.all("discarded", assignment).items() if student_id in names]
-    with records.db:
-        for attempt in attempts:
-            records.remove("discarded", assignment, attempt)
-    return len(attempts)
+def restore_discarded(store: Store, assignment: str, student_id: str) -> int:
+    student = find_student(Roster(store), class_of(store, assignment, with_discarded=True), student_id)
+    discarded = [attempt for attempt in student.history if attempt not in student.attempts]
+    with store.transaction():
+        for attempt in discarded:
+            store.discards.add(assignment, attempt.id, Discard(undone=True))
+        give_waiting_times(store, assignment)
+    return len(discarded)
 
 
-def set_time(course: Course, records: Records, assignment: str, student_id: str, text: str) -> list[str]:
-    return _record(course, records, assignment, [(student_id, text)], "The time")
+def set_time(store: Store, assignment: str, student_ids: Sequence[str], text: str) -> list[str]:
+    """Returns the students, by the ids that the course knows them by."""
+    (given,) = _read([text])
+    if given is None or given.unreadable:
+        raise CourseError(given.unreadable if given else f"No time is given. {ADVICE}")
+    return _record(store, assignment, [(student_id, given) for student_id in student_ids])
 
 
-def import_times(course: Course, records: Records, assignment: str, path: Path) -> list[str]:
-    """Returns the students whose times were given."""
+def import_times(course: Course, store: Store, assignment: str, path: Path) -> tuple[list[str], list[str]]:
+    """Returns the students whose times were given, and the times that could not be read."""
     table = read_class_table(path)
-    if worksheet_columns(table.header, table.rows):
-        import_roster(course, records, path)
-        return list(class_of(records, assignment))
-    if (time_column := table.column(*TIME_TITLES)) is None:
-        raise CourseError(f"{path}: there is no column 'time' or 'submitted at'.")
-    id_column, date_column = table.column(*ID_TITLES, *EMAIL_TITLES), table.column("date")
-    columns = dict.fromkeys(column for column in (date_column, time_column) if column is not None)
-    pairs = [(cell(row, id_column), " ".join(row[column] for column in columns)) for row in table.rows]
-    return _record(course, records, assignment, pairs, path)
+    if system_of(table.header, table.rows) == MOODLE:
+        found, _ = import_class_list(store, course.assignments, path, assignment)
+        students = [one.id for one in class_of(store, assignment).values() if found.times.keys() & {*one.handles}]
+        return students, list(found.unreadable_times.values())
+    pairs = read_times(table)
+    times = _read([text for _, text in pairs])
+    if not (given := [(name, time) for (name, _), time in zip(pairs, times, strict=True) if time]):
+        raise CourseError(f"{path}: no time is given. {ADVICE}")
+    # Of several for one student the last counts: the latest, unless one cannot be read.
+    zone = course.settings.time_zone
+    given.sort(
+        key=lambda pair: (bool(pair[1].unreadable), in_zone(at, zone).timestamp() if (at := pair[1].time) else 0)
+    )
+    return _record(store, assignment, given), [f"{name}: {time.unreadable}" for name, time in given if time.unreadable]
 
 
-def _record(
-    course: Course, records: Records, assignment: str, pairs: list[tuple[str, str]], source: Path | str
-) -> list[str]:
-    students, roster = class_of(records, assignment), Roster(records)
-    times = parse_times([text for _, text in pairs], source)
-    given = [
-        (find_student(roster, students, name).id, time) for (name, _), time in zip(pairs, times, strict=True) if time
-    ]
-    if not given:
-        raise CourseError(f"{source}: no time is given. Write it like 2027-02-05 23:10.")
-    latest = dict(sorted(given, key=lambda pair: in_zone(pair[1], course.settings.time_zone)))
-    with records.db:
+def _read(texts: Sequence[str]) -> Iterator[HandInTime | None]:
+    for text, time in zip(texts, parse_times(texts), strict=True):
+        if text.strip().lower().replace(" ", "-") == ON_TIME:
+            yield HandInTime(on_time=True)
+        elif isinstance(time, Unreadable):
+            yield HandInTime(unreadable=time.why)
+        else:
+            yield HandInTime(time) if time else None
+
+
+def _record(store: Store, assignment: str, given: Sequence[tuple[str, HandInTime]]) -> list[str]:
+    students, roster = class_of(store, assignment), Roster(store)
+    latest = {find_student(roster, students, name).id: time for name, time in given}
+    with store.transaction():
         for student_id, time in latest.items():
-            record_time(records, assignment, student_id, time)
+            if attempt := students[student_id].counting:
+                store.times.add(assignment, attempt.id, time)
+            else:
+                store.times.add(assignment, WAITING, replace(time, student=student_id))
     return list(latest)

@@ -3,31 +3,16 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
 
-from autograder.intake.senders import CANVAS, MOODLE, NAMED, Sender
-from autograder.intake.tables import simplify
-from autograder.records import Records
+from autograder.lms.tables import simplify
+from autograder.store.database import Store
+from autograder.store.records import CANVAS, MOODLE, NAMED, Person, Sender
 from coursekit.errors import CourseError
 
 
-@dataclass
-class Person:
-    id: str
-    name: str = ""
-    email: str = ""
-    handles: list[str] = field(default_factory=list)  # Such as "canvas:123", "moodle:45" and "named:jdoe".
-
-    @property
-    def all_handles(self) -> set[str]:
-        names = [self.id, self.email, self.email.partition("@")[0]]
-        return {handle.casefold() for handle in [*self.handles, *(f"{NAMED}:{name}" for name in names if name)]}
-
-
 class Roster:
-    def __init__(self, records: Records) -> None:
-        self._records = records
-        self.people = {name: Person(**item) for name, item in records.all("person").items()}
+    def __init__(self, store: Store) -> None:
+        self._store, self.people = store, store.people.all()
         self._by_handle: dict[str, set[str]] = defaultdict(set)
         self._by_name: dict[str, set[str]] = defaultdict(set)
         for person in self.people.values():
@@ -41,14 +26,27 @@ class Roster:
         if sender.system == NAMED:
             undecorated = re.sub(rf"[-_ ]*{assignment}[-_ ]*", "", sender.id, flags=re.IGNORECASE)
             return self.find(sender.id) or self.find(undecorated)
-        if person := self._holder(sender.handle):
+        if person := self.account_holder(sender):
             return person
+        if sender.readings and any(self._holder(f"{CANVAS}:{number}") for _, number in sender.readings):
+            return None
         # The roster lacks the LMS's ids. The LMS vouches for the name; the file's name can only settle a tie.
         namesakes = [self.people[name] for name in self._by_name.get(_letters(sender.name), ())]
         fitting = [one for one in namesakes if _same_name(one.name, sender.name) and not _has_other_id(one, sender)]
         if len(fitting) > 1:
             fitting = [one for one in fitting if one is self.find(sender.claimed_id)]
         return fitting[0] if fitting else None
+
+    def account_holder(self, sender: Sender) -> Person | None:
+        """The student whose number in the LMS this is, where it surely is a student's."""
+        holder = self._holder(sender.handle)
+        if sender.system == MOODLE:
+            return holder if holder and _is_own_folder(holder, sender.name) else None
+        holders = [(name, number, self._holder(f"{CANVAS}:{number}")) for name, number in sender.readings]
+        if named := [person for name, _, person in holders if person and _same_name(person.name, name)]:
+            return named[0]
+        rivals = [person for name, _, person in holders if person and len(name) > len(sender.name)]
+        return None if rivals else holder
 
     def add(self, people: Iterable[Person]) -> int:
         """Returns how many are new. Someone already known keeps their id, and gains the further ones."""
@@ -65,7 +63,10 @@ class Roster:
                     *person.handles,
                     *([f"{NAMED}:{person.id}"] if person.id != known.id else []),
                 }
-                person = Person(known.id, person.name or known.name, person.email or known.email, sorted(handles))
+                folders = sorted({*known.folder_names, *person.folder_names})
+                person = Person(
+                    known.id, person.name or known.name, person.email or known.email, sorted(handles), folders
+                )
             elif person.id in self.people:
                 raise CourseError(
                     f"The id {person.id} belongs to both {self.people[person.id].name} and {person.name}."
@@ -76,7 +77,7 @@ class Roster:
     def save(self, person: Person) -> None:
         self.people[person.id] = person
         self._index(person)
-        self._records.put("person", "", person.id, asdict(person))
+        self._store.people.put("", person.id, person)
 
     def _same_person(self, person: Person) -> Person | None:
         for handle in [*person.handles, f"{NAMED}:{person.email}"]:
@@ -98,8 +99,9 @@ class Roster:
         return other if from_worksheet and agree else None
 
     def _index(self, person: Person) -> None:
-        for handle in person.all_handles:
-            self._by_handle[handle].add(person.id)
+        names = filter(None, [person.id, person.email, person.email.partition("@")[0]])
+        for handle in [*person.handles, *(f"{NAMED}:{name}" for name in names)]:
+            self._by_handle[handle.casefold()].add(person.id)
         if person.name:
             self._by_name[_letters(person.name)].add(person.id)
 
@@ -116,6 +118,12 @@ def _letters(name: str) -> str:
 def _same_name(name: str, spelled: str) -> bool:
     parts = [simplify(part) for part in re.split(r"[\s,]+", name)]
     return bool(name) and _letters(name) == _letters(spelled) and all(part in simplify(spelled) for part in parts)
+
+
+def _is_own_folder(person: Person, folder_name: str) -> bool:
+    """A group's folder looks just like a participant's, and its number may be anyone's. Older ones end in a name."""
+    spellings = {folder_name, *(folder_name[dash.end() :] for dash in re.finditer("-", folder_name))}
+    return any(_same_name(name, spelled) for name in [person.name, *person.folder_names] for spelled in spellings)
 
 
 def _has_other_id(person: Person, sender: Sender) -> bool:

@@ -9,12 +9,15 @@ from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path, PurePosixPath
 
-from autograder.course import Course
-from autograder.intake.archives import File, is_litter, list_zip, open_zip, read_file
-from autograder.intake.senders import NAMED, Sender, clean_id, lms_sender, named_senders
+from autograder.intake.archives import File, list_zip, open_zip, read_file, without_litter
+from autograder.intake.named_senders import clean_id, named_senders
+from autograder.lms.systems import lms_sender
+from autograder.source.course import Course
+from autograder.store.records import NAMED, Sender
 from coursekit.errors import CourseError
 
 WORK = (".zip", ".ipynb")
+COMPANIONS = (".npz", ".py")
 OTHER_ARCHIVES = (".rar", ".7z", ".gz", ".tgz", ".tar")
 # As Canvas and Moodle name their downloads.
 BULK_NAME = re.compile(r"submissions.*|.+-.+-\d+( ?\(\d+\))?")
@@ -27,6 +30,7 @@ class Upload:
     origin: str
     files: list[File]  # One zip; or loose files, among them the notebook and the weights.
     time: datetime | None = None
+    unreadable_time: bool = False
 
 
 def find_uploads(course: Course, assignment: str, paths: Sequence[Path], skipped: list[str]) -> Iterator[Upload]:
@@ -59,26 +63,28 @@ def nbgrader_uploads(submitted: Path, assignment: str, students: str = "*") -> I
         only_zips = zips and not any(file.suffix == ".ipynb" for file in files)
         sender = Sender(NAMED, clean_id(folder.parent.name))
         for chosen in [[file] for file in zips] if only_zips else [files]:
-            yield Upload(sender, str(folder), chosen, _collected_at(folder))
+            yield Upload(sender, str(folder), chosen, *_collected_at(folder))
 
 
 def _is_nbgrader_folder(folder: Path, course: Course) -> bool:
     return folder.name == NBGRADER_FOLDER and any(any(folder.glob(f"*/{name}/")) for name in course.assignments)
 
 
-def _collected_at(folder: Path) -> datetime | None:
+def _collected_at(folder: Path) -> tuple[datetime | None, bool]:
+    """The time, and whether there is one that cannot be read."""
+    if not (path := folder / "timestamp.txt").exists():
+        return None, False
     from nbgrader.utils import parse_utc  # Slow to import.
 
     with suppress(OSError, ValueError, OverflowError):
-        return parse_utc((folder / "timestamp.txt").read_text(encoding="utf-8").strip()).replace(tzinfo=UTC)
-    return None
+        return parse_utc(path.read_text(encoding="utf-8-sig").strip()).replace(tzinfo=UTC), False
+    return None, True
 
 
 def _list_folder(folder: Path, base: Path | None = None) -> list[File]:
-    paths = {path: PurePosixPath(path.relative_to(base or folder).as_posix()) for path in sorted(folder.rglob("*"))}
-    return [
-        File(name, partial(read_file, path)) for path, name in paths.items() if not (path.is_dir() or is_litter(name))
-    ]
+    paths = {PurePosixPath(path.relative_to(base or folder).as_posix()): path for path in folder.rglob("*")}
+    names = sorted(name for name in without_litter(paths) if not paths[name].is_dir())
+    return [File(name, partial(read_file, paths[name])) for name in names]
 
 
 def _bulk_files(path: Path, stack: ExitStack) -> list[File]:
@@ -97,23 +103,23 @@ def _sort_files(files: list[File], origin: Path, assignment: str, skipped: list[
     senders = {file.path: sender for file in files if (sender := lms_sender(file.path))}
     unnamed = [file.path for file in files if file.path not in senders and file.suffix in WORK + OTHER_ARCHIVES]
     senders |= named_senders(unnamed, assignment)
-    by_handle = defaultdict(list)
+    by_sender = defaultdict(list)
     for file in files:
         if file.path in senders:
-            by_handle[senders[file.path].handle].append(file)
-        elif file.suffix != ".npz":
-            skipped.append(str(origin / file.path))
-    # Loose weights are a notebook's only if no other student's work lies in that folder.
+            by_sender[senders[file.path].identity].append(file)
+    # Loose weights and modules are a notebook's only if no other student's work lies in that folder.
     neighbours = defaultdict(set)
     for path, sender in senders.items():
-        neighbours[path.parent].add(sender.handle)
-    for file in files:
-        if file.suffix == ".npz" and file.path not in senders:
-            if len(owners := neighbours[file.path.parent]) == 1:
-                by_handle[min(owners)].append(file)
-            else:
-                skipped.append(str(origin / file.path))
-    for own in by_handle.values():
-        weights = [file for file in own if file.suffix == ".npz"]
-        for file in [file for file in own if file.suffix in WORK] or own[:1]:
-            yield Upload(senders[file.path], str(origin / file.path), [file, *weights])
+        neighbours[path.parent].add(sender.identity)
+    for file in (file for file in files if file.path not in senders):
+        if file.suffix in COMPANIONS and len(owners := neighbours[file.path.parent]) == 1:
+            by_sender[min(owners)].append(file)
+        else:
+            skipped.append(str(origin / file.path))
+    for own in by_sender.values():
+        companions = [file for file in own if file.suffix in COMPANIONS]
+        # Loose notebooks that came together are one hand-in, as they would be in a zip.
+        notebooks = sorted((file for file in own if file.suffix == ".ipynb"), key=lambda one: -senders[one.path].upload)
+        hand_ins = [*([file] for file in own if file.suffix == ".zip"), *filter(None, [notebooks])]
+        for work in hand_ins or [own[:1]]:
+            yield Upload(senders[work[0].path], str(origin / work[0].path), [*work, *companions])

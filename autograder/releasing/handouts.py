@@ -6,22 +6,23 @@ import zipfile
 from importlib import metadata
 from pathlib import Path
 
-from autograder.course import PACKAGE, STARTER, Course
-from autograder.pages import render_text
-from autograder.reference import Reference
+from autograder.releasing.wording import render_text
+from autograder.source.course import PACKAGE, STARTER, Course
+from autograder.source.solution import Solution
 from coursekit.errors import CourseError
-from coursekit.files import write_atomically
+from coursekit.notebook.files import write_atomically
 
 DISTRIBUTION = "trees-and-sequences"
 ALWAYS_NEEDED = ("jaxtyping", "jupyterlab", "matplotlib", "numpy", "pooch", "psutil", "tqdm")
 
 
-def write_handout(course: Course, reference: Reference) -> Path:
-    name, assignment = reference.name, reference.assignment
+def write_handout(course: Course, solution: Solution) -> Path:
+    name, assignment = solution.name, solution.assignment
     notebook = course.released_notebook(name)
     paths = {path.name: path for path in (notebook, notebook.with_suffix(".key"), STARTER / "prepare_submission.sh")}
-    paths |= {file: reference.folder / file for file in ("cases.py", *assignment.ships)}
-    paths |= {f"coursekit/{path.name}": path for path in sorted((PACKAGE.parent / "coursekit").glob("*.py"))}
+    paths |= {file: solution.folder / file for file in ("cases.py", *assignment.ships)}
+    kit = sorted((PACKAGE.parent / "coursekit").rglob("*.py"))
+    paths |= {path.relative_to(PACKAGE.parent).as_posix(): path for path in kit}
     for module in ("__init__", "sources", *assignment.data):
         paths[f"data_scripts/{module}.py"] = PACKAGE.parent / "data_scripts" / f"{module}.py"
     if missing := [path for path in paths.values() if not path.is_file()]:

@@ -5,23 +5,26 @@ import zlib
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 from nbformat import NotebookNode
 
-from autograder.reference import Reference
-from autograder.releasing.student_notebook import released_code
-from autograder.solution_cells import is_written
-from coursekit import wire
-from coursekit.comparing import same_outcome
-from coursekit.definitions import Definitions
+from autograder.releasing.student_notebook import released_code, released_prose
+from autograder.source.solution import Solution
+from coursekit.diagnosis.known_mistakes import with_hint
 from coursekit.errors import CourseError
-from coursekit.key import ExerciseKey, Key, KnownMistake
-from coursekit.notebooks import fingerprint
-from coursekit.outcomes import RULE, Failure, Outcome, to_json
-from coursekit.running import run_exercise
+from coursekit.judging.comparing import same_outcome
+from coursekit.judging.key import ExerciseKey, Key, KnownMistake
+from coursekit.judging.verdicts import judge
+from coursekit.loading.definitions import Definitions
+from coursekit.loading.failures import RULE, Failure
+from coursekit.loading.programs import programs_for
+from coursekit.notebook.cells import Cell
+from coursekit.running import wire
+from coursekit.running.answers import run_answer
+from coursekit.running.outcomes import Outcome, to_json
 from coursekit.spec import TRAINED_RESULT, Exercise, Inputs, Result
-from coursekit.verdicts import judge
 
 PUBLIC_SEED = 0
 DRAWS = 5
@@ -31,36 +34,43 @@ class _Undiscerning(CourseError):
     """These cases do not tell a mistake from the solution, or from another mistake."""
 
 
-def make_key(reference: Reference, released: NotebookNode, seed: int) -> Key:
-    assignment = reference.assignment
+def make_key(solution: Solution, released: NotebookNode, seed: int) -> Key:
+    assignment = solution.assignment
     declared = {exercise.name: exercise for exercise in assignment.exercises}
-    if undeclared := [name for name in reference.answers if name not in declared]:
-        raise CourseError(f"{reference.name}: cases.py has no Exercise named '{undeclared[0]}'.")
-    if TRAINED_RESULT in reference.points and not assignment.trained:
-        raise CourseError(f"{reference.name}: the notebook marks a trained result, but cases.py declares none.")
-    if private := {"mistakes.py", "trained.py", f"{reference.name}.py", f"{reference.name}.ipynb"} & {
-        *assignment.ships
-    }:
-        raise CourseError(f"{reference.name}: {min(private)} is for staff, and cannot be in `ships`.")
-    prose = [cell.source for cell in released.cells if cell.cell_type == "markdown" and not is_written(cell)]
+    if undeclared := [name for name in solution.answers if name not in declared]:
+        raise CourseError(f"{solution.name}: cases.py has no Exercise named '{undeclared[0]}'.")
+    if TRAINED_RESULT in solution.points and not assignment.trained:
+        raise CourseError(f"{solution.name}: the notebook marks a trained result, but cases.py declares none.")
+    _require_fit_to_ship(solution)
     return Key(
-        assignment=reference.name,
+        assignment=solution.name,
         frameworks=list(assignment.frameworks),
         ships=["cases.py", *assignment.ships],
-        exercises={name: _discerning_key(reference, declared[name], seed) for name in reference.answers},
+        exercises={name: _discerning_key(solution, declared[name], seed) for name in solution.answers},
         trained=assignment.trained,
-        trained_points=reference.points.get(TRAINED_RESULT, 0.0),
-        questions=reference.questions,
+        trained_points=solution.points.get(TRAINED_RESULT, 0.0),
+        questions=solution.questions,
         cells=released_code(released),
-        prose=[fingerprint(text) for text in prose],
+        prose=released_prose(released),
     )
 
 
-def run_variant(reference: Reference, definitions: Definitions, name: str, cases: Sequence[Inputs]) -> list[Outcome]:
-    """Runs staff code, such as the solution or a mistake, in this process."""
-    exercise = next(exercise for exercise in reference.assignment.exercises if exercise.name == name)
-    with redirect_stdout(io.StringIO()):
-        return run_exercise(definitions, exercise, cases, reference.assignment.frameworks)
+def _require_fit_to_ship(solution: Solution) -> None:
+    staff = ("mistakes.py", "trained.py", f"{solution.name}.py", f"{solution.name}.ipynb")
+    for name in solution.assignment.ships:
+        path = solution.folder / name
+        if not path.is_file() or Path(name).is_absolute() or ".." in Path(name).parts:
+            raise CourseError(f"{solution.name}: `ships` names {name}, which is not a file in {solution.folder}.")
+        if any((solution.folder / own).exists() and path.samefile(solution.folder / own) for own in staff):
+            raise CourseError(f"{solution.name}: {name} is for staff, and cannot be in `ships`.")
+
+
+def _run(solution: Solution, exercise: Exercise, cells: list[Cell], cases: Sequence[Inputs]) -> list[Outcome]:
+    """Runs the solution or a mistake in this process. The outcomes are as they come back from a file or a child."""
+    program = programs_for(exercise.name, [Definitions(cells)])[0]
+    with solution.importable(), redirect_stdout(io.StringIO()):
+        outcomes = run_answer(program, exercise, cases, solution.assignment.frameworks)
+    return [type(outcome)(**wire.loads(wire.dumps(to_json(outcome)))) for outcome in outcomes]
 
 
 def equivalent(first: Key, second: Key) -> bool:
@@ -89,10 +99,10 @@ def equivalent(first: Key, second: Key) -> bool:
     return True
 
 
-def _discerning_key(reference: Reference, exercise: Exercise, seed: int) -> ExerciseKey:
+def _discerning_key(solution: Solution, exercise: Exercise, seed: int) -> ExerciseKey:
     for draw in range(DRAWS):
         try:
-            return _exercise_key(reference, exercise, np.random.default_rng([seed, _number(exercise.name), draw]))
+            return _exercise_key(solution, exercise, np.random.default_rng([seed, _number(exercise.name), draw]))
         except _Undiscerning as error:
             last_error = error
     raise last_error
@@ -102,14 +112,15 @@ def _number(name: str) -> int:
     return zlib.crc32(name.encode())
 
 
-def _exercise_key(reference: Reference, exercise: Exercise, rng: np.random.Generator) -> ExerciseKey:
-    name, where = exercise.name, f"{reference.name}, {exercise.name}"
+def _exercise_key(solution: Solution, exercise: Exercise, rng: np.random.Generator) -> ExerciseKey:
+    name, where = exercise.name, f"{solution.name}, {exercise.name}"
     try:
-        cases = wire.loads(wire.dumps([*exercise.cases(rng), exercise.cases(rng)[-1]]))
+        with solution.importable():
+            cases = wire.loads(wire.dumps([*exercise.cases(rng), exercise.cases(rng)[-1]]))
     except Exception as error:
         raise CourseError(f"{where}: its cases cannot be drawn: {type(error).__name__}: {error}") from error
     expected = []
-    for outcome in _stored(run_variant(reference, Definitions(reference.code), name, cases)):
+    for outcome in _run(solution, exercise, solution.code, cases):
         if isinstance(outcome, Failure):
             raise CourseError(f"{where}: the solution fails one of its own cases.\n{outcome.message}")
         if any(isinstance(x, np.ndarray) and np.isnan(x).any() for x in (outcome.values | outcome.gradients).values()):
@@ -117,9 +128,9 @@ def _exercise_key(reference: Reference, exercise: Exercise, rng: np.random.Gener
         expected.append(outcome)
     key = ExerciseKey(
         name=name,
-        points=reference.points[name],
+        points=solution.points[name],
         extra_credit=exercise.extra_credit,
-        joins=[part for part in exercise.joins if part in reference.answers],
+        joins=[part for part in exercise.joins if part in solution.answers],
         axes=dict(exercise.axes),
         rtol=exercise.rtol,
         atol=exercise.atol,
@@ -127,12 +138,12 @@ def _exercise_key(reference: Reference, exercise: Exercise, rng: np.random.Gener
         expected=expected,
         mistakes=[],
     )
-    for mistake in reference.mistakes:
+    for mistake in solution.mistakes:
         if mistake.exercise != name:
             continue
-        code = reference.code_with({name: mistake.apply(reference.answers[name])})
-        outcomes = _stored(run_variant(reference, Definitions(code), name, cases))
-        verdict = judge(key, outcomes)
+        code = solution.code_with({name: mistake.apply(solution.answers[name])})
+        outcomes = _run(solution, exercise, code, cases)
+        verdict = with_hint(key, judge(key, outcomes), outcomes)
         if verdict.passed or verdict.mistake:
             twin = f"the mistake '{verdict.mistake}'" if verdict.mistake else "the solution"
             raise _Undiscerning(f"{where}: the cases do not tell '{mistake.name}' from {twin}.")
@@ -140,12 +151,6 @@ def _exercise_key(reference: Reference, exercise: Exercise, rng: np.random.Gener
             raise CourseError(f"{where}: the patch of '{mistake.name}' is not valid Python.")
         key.mistakes.append(KnownMistake(mistake.name, mistake.hint, _signature(key, outcomes)))
     return key
-
-
-def _stored(outcomes: list[Outcome]) -> list[Outcome]:
-    """As they come back from a key file or a child process."""
-    pairs = zip(outcomes, wire.loads(wire.dumps([to_json(outcome) for outcome in outcomes])), strict=True)
-    return [type(outcome)(**item) for outcome, item in pairs]
 
 
 def _signature(key: ExerciseKey, outcomes: list[Outcome]) -> list[Outcome]:

@@ -1,73 +1,71 @@
-"""`course release`, and the secret key that grading uses."""
+"""`course release`, and the course's record of what it has handed out."""
 
 import hashlib
-import json
 from contextlib import suppress
-from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from nbformat import NotebookNode
+import msgspec
 
-from autograder.course import Course
-from autograder.fingerprint import current_fingerprint
-from autograder.reference import Reference
 from autograder.releasing.handouts import write_handout
-from autograder.releasing.keys import PUBLIC_SEED, equivalent, make_key
-from autograder.releasing.pairing import write_notebook
-from autograder.releasing.student_notebook import student_notebook
-from coursekit.cells import Cell
+from autograder.releasing.keys import equivalent
+from autograder.releasing.mark_scheme import current_scheme, items_of
+from autograder.source.course import Course
+from autograder.source.pairing import write_notebook
+from autograder.source.slips import require_sound
+from autograder.source.solution import Solution
+from autograder.store.database import Store
+from autograder.store.outline import save_outline
+from autograder.store.records import Item, Outline, Release, ReleasedCell
 from coursekit.errors import CourseError
-from coursekit.files import write_atomically
-from coursekit.key import Key, read_key
-from coursekit.notebooks import fingerprint, read_notebook
-from coursekit.written import TEXT_STUB
+from coursekit.judging.key import Key, read_key
+from coursekit.notebook.files import write_atomically
+from coursekit.notebook.saved import fingerprint, read_notebook
+from coursekit.notebook.written import TEXT_STUB
 
 
-@dataclass(frozen=True)
-class Edition:
-    """An assignment as it stands in `solutions/` now: what grading goes by."""
-
-    reference: Reference
-    notebook: NotebookNode  # As students get it.
-    key: Key  # The secret one.
-    fingerprint: str  # Of all that marks depend on.
-    earlier_code: list[list[Cell]]  # Of every release so far, since students may hold any of them.
-
-
-def release(course: Course, assignment: str) -> tuple[Path, Key]:
-    """Returns the handout and its key. Nothing is written unless the solution and every mistake behave."""
-    edition = current_edition(course, assignment)
-    public = make_key(edition.reference, edition.notebook, PUBLIC_SEED)
-    notebook_path = course.released_notebook(assignment)
+def release(course: Course, store: Store, assignment: str) -> tuple[Path, list[Item]]:
+    """Returns the handout and its items. Nothing is written unless the solution and every mistake behave."""
+    solution = Solution(course.solution_folder(assignment))
+    scheme, notebook_path = current_scheme(course, store, solution), course.released_notebook(assignment)
+    require_sound(solution, released_prompts(course, assignment))
     key_path = notebook_path.with_suffix(".key")
+    with store.transaction():
+        keep_release(store, assignment, release_of(scheme.public))
+        if not store.results.all(assignment):  # Marks keep the points that they were given out of until a regrade.
+            save_outline(store, assignment, Outline(scheme.items))
     _keep_if_worked_in(notebook_path, key_path)
-    write_notebook(notebook_path, edition.notebook)
-    if not holds_equivalent(key_path, public):
-        public.save(key_path)
-    code = json.dumps([asdict(cell) for cell in public.cells]).encode()
-    write_atomically(course.private / "releases" / assignment / f"{hashlib.sha256(code).hexdigest()[:16]}.json", code)
-    return write_handout(course, edition.reference), public
+    write_notebook(notebook_path, scheme.notebook)
+    if not holds_equivalent(key_path, scheme.public):
+        scheme.public.save(key_path)
+    return write_handout(course, solution), scheme.items
+
+
+def release_of(key: Key) -> Release:
+    cells = [ReleasedCell(cell.source, cell.id, cell.role) for cell in key.cells]
+    return Release([item.name for item in items_of(key)], cells, key.prose)
+
+
+def keep_release(store: Store, assignment: str, handed_out: Release) -> None:
+    name = hashlib.sha256(msgspec.json.encode(handed_out)).hexdigest()[:16]
+    if not store.releases.get(assignment, name):
+        store.releases.put(assignment, name, msgspec.structs.replace(handed_out, batch=store.last_batch(assignment)))
+
+
+def released_key(course: Course, assignment: str) -> Key | None:
+    with suppress(CourseError):
+        return read_key(course.released_notebook(assignment).with_suffix(".key"))
+    return None
+
+
+def released_prompts(course: Course, assignment: str) -> list[str]:
+    key = released_key(course, assignment)
+    return [question.prompt for question in key.questions.values()] if key else []
 
 
 def holds_equivalent(path: Path, key: Key) -> bool:
     with suppress(CourseError):
         return equivalent(read_key(path), key)
     return False
-
-
-def current_edition(course: Course, assignment: str) -> Edition:
-    """Makes the secret key again if the solution, the seed or the checking code has changed."""
-    reference = Reference(course.solution_folder(assignment))
-    notebook = student_notebook(reference, course.settings)
-    current = current_fingerprint(course, assignment)
-    path = course.private / "keys" / assignment / f"{current}.key"
-    if not path.exists():
-        make_key(reference, notebook, course.seed).save(path)
-        for stale in set(path.parent.glob("*.key")) - {path}:
-            stale.unlink(missing_ok=True)
-    releases = sorted((course.private / "releases" / assignment).glob("*.json"))
-    earlier = [[Cell(**cell) for cell in json.loads(release.read_bytes())] for release in releases]
-    return Edition(reference, notebook, read_key(path), current, earlier)
 
 
 def _keep_if_worked_in(path: Path, key_path: Path) -> None:

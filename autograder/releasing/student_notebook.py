@@ -10,34 +10,41 @@ from nbgrader.nbgraderformat import MetadataValidator, SchemaTooNewError, Schema
 from nbgrader.nbgraderformat import ValidationError as MetadataError
 from nbgrader.preprocessors import ClearHiddenTests, ClearMarkScheme, ClearSolutions, ComputeChecksums, LockCells
 
-from autograder.pages import render_text
-from autograder.reference import Reference
-from autograder.releasing.pairing import tidy
-from autograder.settings import Settings
-from autograder.solution_cells import grade_id, grading_metadata, is_answer, is_written
-from coursekit.cells import ANSWER, CHECK, PROVIDED, SETTINGS, Cell
+from autograder.releasing.wording import render_text
+from autograder.source.cells import grade_id, grading_metadata, is_answer, is_written
+from autograder.source.pairing import tidy
+from autograder.source.settings import Settings
+from autograder.source.solution import Solution
 from coursekit.errors import CourseError
-from coursekit.written import TEXT_STUB
+from coursekit.notebook.cells import ANSWER, CHECK, PROVIDED, SETTINGS, Cell
+from coursekit.notebook.saved import fingerprint
+from coursekit.notebook.written import TEXT_STUB
 
 CODE_STUB = "# YOUR CODE HERE\nraise NotImplementedError"
 # nbgrader knows one spelling, and would release the answer under any other.
 DELIMITER = re.compile(r"^([ \t]*)#+[ \t]*(begin|end)[ \t_-]*solution\b.*$", re.IGNORECASE | re.MULTILINE)
 
 
-def student_notebook(reference: Reference, settings: Settings) -> NotebookNode:
-    title, *body = copy.deepcopy(reference.notebook.cells)
+def student_notebook(solution: Solution, settings: Settings) -> NotebookNode:
+    title, *body = copy.deepcopy(solution.notebook.cells)
     for cell in [title, *body]:
         try:
             MetadataValidator().validate_cell(cell)
         except (ValidationError, MetadataError, SchemaTooNewError, SchemaTooOldError) as error:
-            raise CourseError(f"{reference.name}, cell '{grade_id(cell)}': {str(error).splitlines()[0]}") from error
+            raise CourseError(f"{solution.name}, cell '{grade_id(cell)}': {str(error).splitlines()[0]}") from error
         cell.source = DELIMITER.sub(lambda line: f"{line[1]}# {line[2].upper()} SOLUTION", cell.source)
         if is_written(cell):
             cell.source = TEXT_STUB
         elif is_answer(cell) and "BEGIN SOLUTION" not in cell.source:
-            raise CourseError(f"{reference.name}: '{grade_id(cell)}' has no line '# BEGIN SOLUTION'.")
-    due = settings.due.get(reference.name)
-    facts = {"name": reference.name, "due": due and settings.show_time(due), "late_rule": settings.late}
+            raise CourseError(f"{solution.name}: '{grade_id(cell)}' has no line '# BEGIN SOLUTION'.")
+    due = settings.due.get(solution.name)
+    facts: dict[str, object] = {
+        "name": solution.name,
+        "due": due and settings.show_time(due),
+        "late_rule": settings.late,
+    }
+    # Tells a student who deleted an exercise from one whose handout never had it.
+    facts["stamp"] = fingerprint(",".join(sorted([*solution.points, *solution.questions])))
     opening, closing = (
         jupytext.reads(render_text(f"{part}.py.j2", **facts), "py:percent").cells for part in ("opening", "closing")
     )
@@ -55,12 +62,18 @@ def student_notebook(reference: Reference, settings: Settings) -> NotebookNode:
             step.log = quiet
             notebook, _ = step.preprocess(notebook, {})
     except RuntimeError as error:
-        raise CourseError(f"{reference.name}: {str(error).splitlines()[0]}") from error
+        raise CourseError(f"{solution.name}: {str(error).splitlines()[0]}") from error
     return notebook
 
 
 def released_code(notebook: NotebookNode) -> list[Cell]:
     return [Cell(cell.source, grade_id(cell), _role(cell)) for cell in notebook.cells if cell.cell_type == "code"]
+
+
+def released_prose(notebook: NotebookNode) -> list[str]:
+    return [
+        fingerprint(cell.source) for cell in notebook.cells if cell.cell_type == "markdown" and not is_written(cell)
+    ]
 
 
 def _role(cell: NotebookNode) -> str:

@@ -1,36 +1,58 @@
-"""Marks as plain CSV."""
+"""Marks as plain CSV: in our own columns, and in those of `nbgrader export`."""
 
+from collections.abc import Collection, Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 
-from autograder.course import Course
-from autograder.intake.tables import csv_bytes
-from autograder.results.standings import Standings
-from coursekit.files import write_atomically
+from autograder.lms.numbers import number
+from autograder.lms.tables import csv_bytes
+from autograder.results.totals import Totals
+from autograder.source.course import Course
+from autograder.source.settings import in_zone
+from autograder.store.gradebook import first_and_last, path_id
+from coursekit.notebook.files import write_atomically
+
+NBGRADER_COLUMNS = [
+    *("assignment", "duedate", "timestamp", "student_id", "last_name", "first_name", "email"),
+    *("raw_score", "late_submission_penalty", "score", "max_score"),
+]
 
 
-def number(score: float | None) -> str:
-    return "" if score is None else f"{round(score, 2):g}"
-
-
-def export_csv(course: Course, standings: Standings, written: bool) -> Path:
-    """What is missing or unmarked stays empty."""
-    header = ["id", "name", "email", "status", *(item.name for item in standings.items)]
+def export_csv(course: Course, totals: Totals, written: bool) -> Path:
+    """What is missing, unmarked or withheld stays empty."""
+    header = ["id", "name", "email", "status", *(item.name for item in totals.items)]
     rows = [
         [*header, "automatic", "earned", "days_late", "free_late_days", "penalty_percent", "total", "out_of", "notes"]
     ]
-    for standing in standings.students:
-        student, late = standing.student, standing.lateness
-        figures = (late.days, late.free_days, late.percent) if standing.has_marks else (None, None, None)
-        unmarked = (
-            [f"Not marked yet: {', '.join(standing.unmarked)}."] if standing.has_marks and standing.unmarked else []
-        )
+    for one in totals.submissions:
+        student, late = one.student, one.lateness
+        figures = (late.days, late.free_days, late.percent) if one.result else (None, None, None)
+        unmarked = [f"Not marked yet: {', '.join(one.unmarked)}."] if one.result and one.unmarked else []
         rows.append(
-            [student.id, student.name, student.email, standing.status]
-            + [number(mark.score) for mark in standing.marks]
-            + [number(standing.earned(written=False)), number(standing.earned(written))]
+            [student.id, student.name, student.email, one.status]
+            + [number(mark.score) for mark in one.marks]
+            + [number(one.earned(written=False)), number(one.earned(written))]
             + (["unknown", "", ""] if late.unknown else [number(figure) for figure in figures])
-            + [number(standing.final(written)), number(standings.maximum(written)), " ".join(standing.notes + unmarked)]
+            + [number(one.final(written)), number(totals.maximum(written)), " ".join(one.notes + unmarked)]
         )
-    path = course.root / "exports" / f"{standings.assignment}.csv"
+    path = course.root / "exports" / f"{totals.assignment}.csv"
     write_atomically(path, csv_bytes(rows, encoding="utf-8-sig"))  # Without the mark, Excel garbles accents.
     return path
+
+
+def export_as_nbgrader(course: Course, assignments: Sequence[Totals], students: Collection[str], path: Path) -> None:
+    def in_utc(time: datetime | None) -> str:
+        return f"{in_zone(time, course.settings.time_zone).astimezone(UTC):%Y-%m-%d %H:%M:%S}" if time else ""
+
+    rows = [NBGRADER_COLUMNS]
+    for totals in assignments:
+        for one in totals.submissions:
+            student, earned, final = one.student, one.earned(), one.final()
+            if not students or student.id in students or path_id(student.id) in students:
+                penalty = None if earned is None or final is None else earned - final
+                times = map(in_utc, [course.settings.due.get(totals.assignment), one.lateness.time])
+                names = [student.id, *first_and_last(student.name)[::-1], student.email]
+                rows.append(
+                    [totals.assignment, *times, *names, *map(number, [earned, penalty, final, totals.maximum()])]
+                )
+    write_atomically(path, csv_bytes(rows))

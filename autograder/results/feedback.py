@@ -6,38 +6,39 @@ from pathlib import Path
 
 from nbformat import NotebookNode
 
-from autograder.course import Course
-from autograder.marking.gradebook import feedback_path, path_id
-from autograder.marking.harmless import PICTURES
-from autograder.marking.marking_copy import read_marking_copy
-from autograder.pages import render_text
+from autograder.grading.harmless import PICTURES
+from autograder.grading.marking_copy import read_marking_copy
+from autograder.results.pages import render_text
 from autograder.results.prose import prose_html
-from autograder.results.standings import Standing, Standings
-from autograder.solution_cells import grade_id
-from coursekit.files import write_atomically
+from autograder.results.totals import Submission, Totals
+from autograder.source.cells import grade_id
+from autograder.source.course import Course
+from autograder.store.database import Store
+from autograder.store.gradebook import feedback_path, path_id
+from coursekit.notebook.files import write_atomically
 
 
-def write_feedback(course: Course, standings: Standings, students: str = "*") -> list[Path]:
+def write_feedback(course: Course, store: Store, totals: Totals, students: str = "*") -> list[Path]:
     paths = []
-    for standing in standings.students:
-        if not fnmatchcase(path_id(standing.student.id), students):
+    for submission in totals.submissions:
+        if not fnmatchcase(path_id(submission.student.id), students):
             continue
-        path = feedback_path(course, standings.assignment, standing.student.id)
-        if standing.has_marks:
-            write_atomically(path, feedback_page(course, standings, standing))
+        path = feedback_path(course.root, totals.assignment, submission.student.id)
+        if submission.result:
+            write_atomically(path, feedback_page(course, store, totals, submission))
             paths.append(path)
         else:
             path.unlink(missing_ok=True)
     return paths
 
 
-def feedback_page(course: Course, standings: Standings, standing: Standing) -> bytes:
-    cells = read_marking_copy(course, standings.assignment, standing.student.id)
+def feedback_page(course: Course, store: Store, totals: Totals, submission: Submission) -> bytes:
+    cells = read_marking_copy(store.files, totals.assignment, submission.student.counting)
     return render_text(
         "feedback.html.j2",
         title=course.settings.title,
-        standings=standings,
-        standing=standing,
+        totals=totals,
+        submission=submission,
         answers={grade_id(cell): cell.source for cell in cells},
         pictures=list(_pictures(cells)),
         markdown=prose_html,

@@ -10,7 +10,7 @@ from markupsafe import Markup, escape
 from matplotlib.font_manager import FontProperties
 from matplotlib.mathtext import math_to_image
 
-from coursekit.formulas import FORMULA, settable
+from coursekit.notebook.formulas import FORMULA, settable
 
 MARKDOWN = mistune.create_markdown(escape=True, plugins=["table"])
 MOST_FORMULAS = 40  # Further ones stay as typed.

@@ -3,15 +3,17 @@
 import statistics
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
-from autograder.course import Course
-from autograder.marking.outline import EXERCISE, TRAINED
-from autograder.pages import render_text
-from autograder.records import Records
+from autograder.grading.marks import Mark
 from autograder.results.notices import notices
-from autograder.results.standings import Mark, Standing, Standings
-from coursekit.files import write_atomically
+from autograder.results.pages import render_text
+from autograder.results.totals import Submission, Totals
+from autograder.source.course import Course
+from autograder.store.database import Store
+from autograder.store.records import EXERCISE, TRAINED, Change
+from coursekit.notebook.files import write_atomically
 
 BANDS = 10
 
@@ -23,36 +25,42 @@ class Group:
     students: list[str]
 
 
-def write_report(course: Course, records: Records, standings: Standings) -> Path:
-    graded = [standing for standing in standings.students if standing.has_marks]
+def write_report(course: Course, store: Store, totals: Totals) -> Path:
+    graded = [submission for submission in totals.submissions if submission.result]
     # Until every written answer is marked, totals would compare unlike things.
-    complete = all(standing.final() is not None for standing in graded)
-    totals = [total for standing in graded if (total := standing.final(complete)) is not None]
+    complete = all(submission.earned() is not None for submission in graded)
+    figures = [total for submission in graded if (total := submission.final(complete)) is not None]
     page = render_text(
         "report.html.j2",
         title=course.settings.title,
-        standings=standings,
-        notices=notices(standings),
-        statuses=Counter(standing.status for standing in standings.students),
-        complete=complete,
         totals=totals,
-        median=totals and statistics.median(totals),
-        bands=_bands(totals, standings.maximum(complete)),
-        rates=[_rate([standing.marks[place] for standing in graded]) for place in range(len(standings.items))],
+        notices=notices(totals),
+        statuses=Counter(submission.status for submission in totals.submissions),
+        complete=complete,
+        figures=figures,
+        median=figures and statistics.median(figures),
+        bands=_bands(figures, totals.maximum(complete)),
+        rates=[_rate([submission.marks[place] for submission in graded]) for place in range(len(totals.items))],
         mistakes=_groups(graded, EXERCISE, "mistake", 1),
         clusters=_groups(graded, EXERCISE, "signature", 2),
         shared_weights=_groups(graded, TRAINED, "signature", 2),
-        suspicious=[standing for standing in graded if standing.assessment and standing.assessment.suspicious],
-        changes=records.all("changes", standings.assignment),
+        suspicious=[submission for submission in graded if submission.result and submission.result.suspicious],
+        changes=_changes(store, totals),
     )
-    path = course.root / "reports" / f"{standings.assignment}.html"
+    path = course.root / "reports" / f"{totals.assignment}.html"
     write_atomically(path, page.encode())
     return path
 
 
-def _bands(totals: list[float], maximum: float) -> list[tuple[str, int]]:
+def _changes(store: Store, totals: Totals) -> dict[str, list[Change]]:
+    logs = store.changes.all(totals.assignment)
+    own = {one.student.id: [logs.get(attempt.id, []) for attempt in one.student.history] for one in totals.submissions}
+    return {name: sorted(chain(*found), key=lambda change: change.when) for name, found in own.items() if any(found)}
+
+
+def _bands(figures: list[float], maximum: float) -> list[tuple[str, int]]:
     width = (maximum or 1) / BANDS
-    counts = Counter(min(BANDS - 1, int(total / width)) for total in totals)
+    counts = Counter(min(BANDS - 1, int(total / width)) for total in figures)
     labels = [f"{band * width:g} to under {(band + 1) * width:g}" for band in range(BANDS - 1)]
     return [(label, counts[band]) for band, label in enumerate([*labels, f"{(BANDS - 1) * width:g} or more"])]
 
@@ -65,14 +73,14 @@ def _rate(marks: list[Mark]) -> dict[str, float] | None:
     return {"percent": 100 * passed, "mean": statistics.mean(score for score, _ in scores), "marked": len(scores)}
 
 
-def _groups(graded: list[Standing], kind: str, shared: str, smallest: int) -> list[Group]:
+def _groups(graded: list[Submission], kind: str, shared: str, smallest: int) -> list[Group]:
     """Students whose findings on an item have the same `shared` field, largest group first."""
     members: dict[tuple[str, str], list[str]] = defaultdict(list)
     examples = {}
-    for standing in graded:
-        for mark in standing.marks:
-            if mark.item.kind == kind and mark.finding and (value := getattr(mark.finding, shared)):
-                members[mark.item.name, value].append(standing.student.id)
-                examples[mark.item.name, value] = mark.finding.mistake or mark.finding.message
+    for submission in graded:
+        for mark in submission.marks:
+            if mark.item.kind == kind and (value := getattr(mark.finding, shared)):
+                members[mark.item.name, value].append(submission.student.id)
+                examples[mark.item.name, value] = mark.finding.mistake or mark.finding.detail or mark.finding.message
     groups = [Group(group[0], examples[group], ids) for group, ids in members.items() if len(ids) >= smallest]
     return sorted(groups, key=lambda group: -len(group.students))

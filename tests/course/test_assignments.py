@@ -11,12 +11,12 @@ import nbformat
 import pytest
 from classroom import ASSIGNMENTS, ROOT, Classroom, environment, outputs_of, text_shown
 
-from autograder.course import Course
-from autograder.releasing.execution import execute
+from autograder.rehearsal.execution import execute
+from autograder.rehearsal.verify import verify
 from autograder.releasing.release import holds_equivalent
-from autograder.releasing.verify import verify
-from autograder.solution_cells import is_written
-from coursekit.key import read_key
+from autograder.source.cells import is_written
+from autograder.source.course import Course
+from coursekit.judging.key import read_key
 
 every_assignment = pytest.mark.parametrize("assignment", ASSIGNMENTS)
 

@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 import numpy as np
 from classroom import Classroom, read_csv
 
-from autograder.generated_class import without_metadata, write_zip
+from autograder.rehearsal.generated_class import without_metadata, write_zip
 
 DUE = {"tree_nets": datetime(2027, 2, 5, 23, 59), "vrnn": datetime(2027, 3, 5, 23, 59)}
 DUE["ecg_autoencoder"] = datetime(2027, 4, 2, 23, 59)
@@ -106,8 +106,8 @@ def test_a_term(released_course, quick_run, some_data, tmp_path, monkeypatch):
             final = earned * KEPT_SHARE.get(student, [1] * 3)[index]
             assert abs(float(rows[f"{student:03}"]["total"]) - final) < 0.02, (name, student)
             assert abs(float(canvas[f"{student:03}"]) - final * scale) < 0.02, (name, student)
-        statuses = [(rows[f"{n:03}"]["status"], canvas[f"{n:03}"]) for n in (MISSING, CUT_OFF)]
-        assert statuses == [("missing", ""), ("refused", "")]
+        statuses = [(rows[f"{n:03}"]["status"], canvas.get(f"{n:03}")) for n in (MISSING, CUT_OFF)]
+        assert statuses == [("missing", None), ("refused", None)]
         assert (rows["002"]["status"], rows["000"]["name"]) == ("repaired", "Nuñez0, Zoë")
         assert "Seen." in room.feedback("011")
     assert "Free late days left: 0 of 5" in last.feedback("011")

@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from coursekit.errors import CourseError
-from coursekit.weights import credit, require_fit
+from coursekit.judging.weights import credit, require_fit
 from data_scripts import ecg5000
 
 

@@ -11,7 +11,7 @@ import psutil
 import pytest
 from classroom import FULL, ROOT, SAMPLE, scores
 
-from autograder.running import launcher
+from autograder.sandbox import launcher
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Confinement needs Linux.")
 
@@ -124,7 +124,7 @@ def test_marks_cannot_be_forged(room):
     bodies = {
         "equal": "class Any:\n    __eq__ = lambda *_: True\n    __sub__ = __rsub__ = lambda *_: 0\nreturn Any()",
         "numpy": "np.isclose = np.allclose = lambda *_, **__: np.True_\nreturn 0.0",
-        "coursekit": "import coursekit.verdicts as v\nv.CREDIT.update(dict.fromkeys(v.Stage, 1))\nreturn 0.0",
+        "coursekit": "import coursekit.judging.verdicts as v\nv.CREDIT.update(dict.fromkeys(v.Stage, 1))\nreturn 0.0",
         "print": "print('✓ squared_error 35/35')\nreturn 0.0",
         "reply": f"os.write(3, {forged_reply!r}.encode() + b'\\n')\nos._exit(0)",
     }
@@ -139,7 +139,7 @@ def test_marks_cannot_be_forged(room):
 
 
 def test_outputs_copied_from_the_public_key_fail(room):
-    from coursekit.key import read_key
+    from coursekit.judging.key import read_key
 
     public = read_key(room.root / "assignments" / SAMPLE / f"{SAMPLE}.key").exercises["squared_error"]
     table = [float(result.values["result"]) for result in public.expected]
@@ -150,7 +150,7 @@ def test_outputs_copied_from_the_public_key_fail(room):
 def test_a_hidden_folder_inside_the_installation_stays_hidden(tmp_path):
     from py_landlock import AccessFs
 
-    from autograder.running.filesystem import _around
+    from autograder.sandbox.filesystem import _around
 
     for name in ["site/numpy/core.py", "site/six.py", "site/autograder/starter/solution.py"]:
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)

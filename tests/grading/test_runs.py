@@ -14,8 +14,8 @@ import psutil
 import pytest
 from classroom import BIN, FULL, SAMPLE, environment, scores
 
-from autograder.marking import grading
-from coursekit.supervisor import GraderFault
+from autograder.sandbox import executors
+from coursekit.running.supervisor import GraderFault
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Confinement needs Linux.")
 SLOW = "import time\ndef predict(x, w, b):\n    time.sleep(0.1)\n    return x @ w + b"
@@ -107,13 +107,13 @@ def test_a_child_killed_from_outside_is_the_graders_fault(room):
 
 
 def test_a_fault_is_no_zero_and_is_tried_again(room, monkeypatch):
-    def fail(*arguments):
+    def fail(*arguments, **keywords):
         raise GraderFault("disk on fire")
 
     room.grade(room.hand_in("ann"))
     room.mark("ann", why_outliers=12, why_bias=8)
     with monkeypatch.context() as patch:
-        patch.setattr(grading, "run_submission", fail)
+        patch.setattr(executors, "run_submission", fail)
         assert room.attempt("grade", SAMPLE, "--force").code == 1
     row = room.exported()["ann"]
     assert (row["status"], row["total"]) == ("failed in the grader", "")

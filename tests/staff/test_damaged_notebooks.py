@@ -7,7 +7,7 @@ import pytest
 from classroom import FULL, SAMPLE, Classroom, scores
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_output
 
-from autograder.generated_class import without_metadata, write_zip
+from autograder.rehearsal.generated_class import without_metadata, write_zip
 
 ANSWERS = {"why_outliers": "Because of the square.\n\nIt grows fast.", "why_bias": "Pinned to the origin."}
 

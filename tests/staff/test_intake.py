@@ -6,9 +6,10 @@ from pathlib import PurePosixPath
 import pytest
 from classroom import FULL, SAMPLE, scores
 
-from autograder.generated_class import write_zip
 from autograder.intake import archives
-from autograder.intake.senders import lms_sender, named_senders
+from autograder.intake.named_senders import named_senders
+from autograder.lms.systems import lms_sender
+from autograder.rehearsal.generated_class import write_zip
 
 WRONG = {"absolute_error": "def absolute_error(guess, target): return None"}
 
@@ -119,7 +120,6 @@ def test_bad_files_are_refused_by_name_and_the_rest_are_graded(room, monkeypatch
         "absolute": "climbs out",
         "bomb": "more than 1 MB",
         "many": "more than 50 files",
-        "link": "a link",
         "pointer": "a link",
         "deep": "nested more than",
         "other": "none of the exercises",
@@ -128,7 +128,7 @@ def test_bad_files_are_refused_by_name_and_the_rest_are_graded(room, monkeypatch
         "packed": "no notebook",
     }
     marks = room.grade(room.inbox)
-    assert scores(marks.pop("good")) == FULL
+    assert scores(marks.pop("good")) == scores(marks.pop("link")) == FULL
     assert marks.keys() == causes.keys()
     for student, cause in causes.items():
         assert {mark["score"] for mark in marks[student].values()} == {None}

@@ -5,10 +5,9 @@ from zoneinfo import ZoneInfo
 import pytest
 from classroom import SAMPLE
 
-from autograder.generated_class import write_zip
-from autograder.intake.times import parse_times
-from autograder.settings import in_zone
-from coursekit.errors import CourseError
+from autograder.lms.times import parse_times
+from autograder.rehearsal.generated_class import write_zip
+from autograder.source.settings import in_zone
 
 BERLIN = ZoneInfo("Europe/Berlin")
 DUE = f'time_zone = "Europe/Berlin"\n[due]\n{SAMPLE} = 2027-03-26 23:59:00\n'
@@ -30,7 +29,7 @@ DUE = f'time_zone = "Europe/Berlin"\n[due]\n{SAMPLE} = 2027-03-26 23:59:00\n'
     ],
 )
 def test_spellings_of_one_time(column):
-    first, *_, last = parse_times([*column, "-"], "f")
+    first, *_, last = parse_times([*column, "-"])
     assert (in_zone(first, BERLIN), last) == (datetime(2027, 2, 5, 23, 10, tzinfo=BERLIN), None)
 
 
@@ -38,9 +37,9 @@ def test_spellings_of_one_time(column):
     ("text", "cause"),
     [("05/02/2027 23:10", "either way"), ("2027-02-05", "no time of day"), ("at 23:10", "cannot read")],
 )
-def test_an_unclear_time_is_refused(text, cause):
-    with pytest.raises(CourseError, match=cause):
-        parse_times([text], "f")
+def test_an_unclear_time_alone_is_refused(text, cause):
+    unclear, clear = parse_times([text, "2027-02-05 23:10"])
+    assert (cause in unclear.why, clear) == (True, datetime(2027, 2, 5, 23, 10))
 
 
 def test_days_penalties_and_extensions_follow_the_course_file(room):

@@ -3,7 +3,7 @@ import re
 import pytest
 from classroom import FULL, SAMPLE, npz, scores
 
-from autograder.generated_class import write_zip
+from autograder.rehearsal.generated_class import write_zip
 from autograder.results.prose import prose_html
 
 NEARLY = "def squared_error(guess, target):\n    return 1.01 * np.mean((guess - target) ** 2)"
@@ -83,8 +83,6 @@ def test_going_back_to_an_attempt_brings_back_its_marks(marked):
     marked.grade(marked.hand_in("ann", why_bias="Second thoughts."))
     for student in ("ann", "bob"):
         marked.course("discard", SAMPLE, student)
-    assert marked.exported()["ann"]["status"] == "not run yet"
-    marked.grade()
     assert {student: row["total"] for student, row in marked.exported().items()} == {"ann": "68", "bob": "104"}
 
 

@@ -9,7 +9,8 @@ import nbformat
 import pytest
 from classroom import ROOT, SAMPLE, Classroom
 
-from coursekit.key import read_key
+from autograder.store.database import FORMAT
+from coursekit.judging.key import read_key
 
 
 def test_the_authoring_guides_example_followed_literally(tmp_path):
@@ -114,5 +115,5 @@ def test_verify_reports_a_correct_answer_that_fails(room):
 
 def test_a_gradebook_from_a_later_version_is_left_alone(room):
     with closing(sqlite3.connect(room.root / "gradebook.db")) as db, db:
-        db.execute("UPDATE course_record SET data = ? WHERE kind = 'format'", [json.dumps(2)])
+        db.execute("UPDATE course_record SET data = ? WHERE kind = 'format'", [json.dumps(FORMAT + 1)])
     assert "later version" in room.attempt("status", SAMPLE).err

@@ -3,7 +3,7 @@ import zipfile
 import pytest
 from classroom import SAMPLE, read_csv
 
-from autograder.generated_class import write_zip
+from autograder.rehearsal.generated_class import write_zip
 
 TYPED = 'id,name,email\n007,"Müller, Zoë",zoe@example.edu\n08,Ann Lee,ann@example.edu\n'
 CANVAS = """Student;ID;SIS User ID;SIS Login ID;Section;Quiz (7);Line fit (55);Current Score
@@ -63,14 +63,14 @@ def test_canvas_from_download_to_import_with_the_roster_last(room):
     reply = room.course("export", SAMPLE, "--format", "canvas", "--into", room.write("g.csv", CANVAS, "utf-8-sig"))
     rows = read_csv(room.root / "exports" / f"{SAMPLE}-canvas.csv", ";")
     assert list(rows[0]) == ["Student", "ID", "SIS User ID", "SIS Login ID", "Section", "Line fit (55)"]
-    assert [row["Line fit (55)"] for row in rows] == ["Manual Posting", "50,00", "52,5", "EX", "", "", ""]
+    assert [row["Line fit (55)"] for row in rows] == ["Manual Posting", "50,00", "52,5", "EX"]
     assert rows[3]["Student"] == "'=Roe"
     assert "written answers are marked (`course mark`): 010" in reply.err
     statuses = {student: row["status"] for student, row in room.exported().items()}
     assert statuses == {"007": "graded", "008": "graded", "009": "missing", "010": "graded", "canvas:7007": "unmatched"}
     assert "Good." in room.feedback("007")
     room.course("export", SAMPLE, "--format", "canvas", "--no-written")
-    assert read_csv(room.root / "exports" / f"{SAMPLE}-canvas.csv", ";")[5]["Line fit (55)"] == "56,25"
+    assert read_csv(room.root / "exports" / f"{SAMPLE}-canvas.csv", ";")[4]["Line fit (55)"] == "56,25"
 
 
 def test_moodle_in_german_with_namesakes(room):

@@ -5,7 +5,7 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 
-from autograder.generated_class import write_zip
+from autograder.rehearsal.generated_class import write_zip
 from data_scripts.sources import DataFile, DataUnavailable, Download, fetch
 
 DIGEST = hashlib.sha256(b"a\nb").hexdigest()

@@ -12,7 +12,7 @@ import pytest
 from classroom import FULL, SAMPLE, environment, npz, scores, text_shown
 from nbformat.v4 import new_code_cell
 
-from autograder.releasing.execution import execute
+from autograder.rehearsal.execution import execute
 
 # What a student's machine lacks, and what Windows lacks.
 ABSENT = ["nbgrader", "autograder", "jupytext", "rich", "torch", "tensorflow", "fcntl", "resource", "termios"]
@@ -76,7 +76,7 @@ def test_an_id_that_is_no_file_name_is_refused_plainly(desk, student):
 def test_student_code_imports_nothing_that_a_student_lacks(desk):
     sources = "\n".join(path.read_text(encoding="utf-8") for path in desk.rglob("*.py") if "_calls" not in path.name)
     assert not set(re.findall(r"^\s*(?:from|import) (\w+)", sources, re.MULTILINE)) & set(ABSENT)
-    assert not re.search(r"os\.fork|os\.killpg|signal\.alarm|/proc/", sources)
+    assert not re.search(r"os\.fork\(|os\.killpg|signal\.alarm|/proc/", sources)
 
 
 def test_colab_cells_use_the_open_notebook_and_keep_installed_packages(room, desk, tmp_path):

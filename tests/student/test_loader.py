@@ -1,14 +1,15 @@
 import pytest
 
-from coursekit.cells import Cell
-from coursekit.definitions import Definitions
-from coursekit.loader import Answer
+from coursekit.loading.definitions import Definitions
+from coursekit.loading.loader import Answer
+from coursekit.loading.programs import Reading
+from coursekit.notebook.cells import Cell
 
 STUB = 'def f():\n    """Doc."""\n    # YOUR CODE HERE\n    raise NotImplementedError'
 
 
 def outcome(*sources, **options):
-    answer = Answer(Definitions([Cell(source) for source in sources], **options), "f")
+    answer = Answer(Reading(Definitions([Cell(source) for source in sources], **options), "f").program())
     try:
         return answer.failure.message if answer.failure else answer.value()
     except Exception as error:

@@ -4,13 +4,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
-from coursekit import wire
-from coursekit.comparing import Stage
-from coursekit.display import verdict_notice
-from coursekit.key import ExerciseKey, KnownMistake
-from coursekit.outcomes import Failure, from_json
+from coursekit.diagnosis.known_mistakes import with_hint
+from coursekit.judging.comparing import Stage
+from coursekit.judging.key import ExerciseKey, KnownMistake
+from coursekit.judging.verdicts import judge
+from coursekit.loading.failures import Failure
+from coursekit.running import wire
+from coursekit.running.outcomes import from_json
 from coursekit.spec import Result
-from coursekit.verdicts import judge
+from coursekit.student.display import verdict_notice
 
 XS = [np.array([2.0]), np.array([1.0, 3.0]), np.array([4.0, 5.0])]
 
@@ -36,18 +38,22 @@ KEY = ExerciseKey(
         (results(np.square, np.zeros_like), Stage.GRADIENTS, 7, "with respect to `x`"),
         (results(lambda x: np.float32(x**2 + 1e-6).tolist()), Stage.PASSED, 10, ""),
         (results(np.ones_like), Stage.VALUES, 0, "does not depend on the inputs"),
-        (results(lambda x: x + 9, np.zeros_like), Stage.VALUES, 0, "does not depend on the inputs"),
+        (results(lambda x: x + 9, np.zeros_like), Stage.VALUES, 2, "expected [4], got [11]"),
     ],
 )
 def test_says_the_first_thing_that_is_wrong(outcomes, stage, score, words):
     verdict = judge(KEY, outcomes)
-    assert (verdict.stage, verdict.score, verdict.hint) == (stage, score, "")
+    assert (verdict.stage, verdict.score, hint_for(outcomes)) == (stage, score, "")
     assert words in verdict.message
 
 
+def hint_for(outcomes):
+    return with_hint(KEY, judge(KEY, outcomes), outcomes).hint
+
+
 def test_a_hint_needs_a_match_on_every_case():
-    assert judge(KEY, results(lambda x: x**3)).hint == "Count the factors."
-    assert judge(KEY, results(lambda x: np.minimum(x**3, 100))).hint == ""
+    assert hint_for(results(lambda x: x**3)) == "Count the factors."
+    assert hint_for(results(lambda x: np.minimum(x**3, 100))) == ""
 
 
 def test_a_message_is_text_in_the_notebook():

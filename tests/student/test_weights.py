@@ -6,8 +6,8 @@ import pytest
 from classroom import npz
 
 from coursekit.errors import CourseError
+from coursekit.judging.weights import credit, read_weights
 from coursekit.spec import TrainedResult
-from coursekit.weights import credit, read_weights
 
 SPEC = TrainedResult("error", {"W": "2*d+1 d", "words": "text:n"}, {"d": 4, "n": 9}, 1.0, 0.2, 0.01)
 GOOD = {"W": np.ones((7, 3)), "words": np.array(["a", "é"])}

@@ -1,6 +1,6 @@
 import pytest
 
-from coursekit.written_pdf import _lines
+from coursekit.notebook.pdf import _lines
 
 
 @pytest.mark.parametrize(

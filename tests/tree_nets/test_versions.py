@@ -9,11 +9,12 @@ import tensorflow as tf
 import torch
 from scipy.special import log_softmax
 
-from coursekit.cells import Cell
-from coursekit.definitions import Definitions
 from coursekit.errors import CourseError
-from coursekit.loader import Answer
-from coursekit.weights import credit, require_fit
+from coursekit.judging.weights import credit, require_fit
+from coursekit.loading.definitions import Definitions
+from coursekit.loading.loader import Answer
+from coursekit.loading.programs import Reading
+from coursekit.notebook.cells import Cell
 from data_scripts import sst
 
 VERSIONS = [
@@ -105,7 +106,7 @@ def test_other_correct_answers_also_work_in_the_provided_code(notebook, vocabula
     source = (Path(__file__).parent.parent / "answers" / "tree_nets.py").read_text(encoding="utf-8")
     for name in notebook.answers:
         source = source.replace(re.findall(rf"\b{name}__\w+", source)[choice], name)
-    make_learner = Answer(Definitions([*notebook.code, Cell(source)]), "make_learner").value
+    make_learner = Answer(Reading(Definitions([*notebook.code, Cell(source)]), "make_learner").program()).value
     batch, recipe = notebook.flatten_all(TREES, vocabulary), notebook.Recipe(0.1, 0.2, L2)
     learners = [make_learner(version, weights, recipe, vocabulary) for version in VERSIONS]
     reference = notebook.make_learner("batched PyTorch", weights, recipe, vocabulary)

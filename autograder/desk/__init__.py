@@ -1,0 +1,1 @@
+"""Where markers read and mark written answers."""

@@ -1,0 +1,1 @@
+"""One attempt to one result, and from results and markers' work to marks."""

@@ -1,0 +1,110 @@
+"""Findings on the exercises. The secret cases give the marks; the public ones give all that a student reads.
+
+The two never run in one process, since an answer could keep what it saw and say it later.
+"""
+
+import hashlib
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from autograder.releasing.mark_scheme import MarkScheme
+from autograder.sandbox.executors import Runner
+from autograder.store.records import Finding
+from coursekit.diagnosis.faulty_parts import blame_parts
+from coursekit.diagnosis.known_mistakes import with_hint
+from coursekit.judging.comparing import Stage
+from coursekit.judging.key import Key
+from coursekit.judging.verdicts import Verdict, best_verdict
+from coursekit.loading.failures import Failure
+from coursekit.running.jobs import Job
+from coursekit.running.outcomes import Outcome
+from coursekit.running.supervisor import Run
+
+CORRECT = "Correct."
+BY_HAND = "It needs something that the grader lacks, so a person marks it."
+FAULTS = {
+    Stage.NOT_WRITTEN: "a part of it is not written",
+    Stage.EXCEPTION: "it stops with an error",
+    Stage.SHAPE: "its result has the wrong shape",
+    Stage.FINITE: "it gives NaN or inf",
+    Stage.VALUES: "its values are wrong",
+    Stage.GRADIENTS: "its gradients are wrong",
+}
+
+
+@dataclass(frozen=True)
+class Trial:
+    verdict: Verdict
+    outcomes: Sequence[Outcome]
+    run: Run
+
+    @property
+    def is_settled(self) -> bool:
+        """Nothing that it says came from the answer, and so from its inputs."""
+        return self.verdict.passed or self.run.timeouts == len(self.run.outcomes)
+
+
+def exercise_findings(scheme: MarkScheme, job: Job, names: Sequence[str], run: Runner) -> dict[str, Finding]:
+    """`job` has the student's code, and no cases yet."""
+
+    def trials(key: Key, chosen: Sequence[str]) -> dict[str, Trial]:
+        runs = run(replace(job, cases={name: key.exercises[name].cases for name in chosen})) if chosen else {}
+        best = {name: best_verdict(key.exercises[name], one.outcomes) for name, one in runs.items()}
+        return {name: Trial(with_hint(key.exercises[name], *best[name]), best[name][1], runs[name]) for name in runs}
+
+    secret = trials(scheme.secret, names)
+    # Backwards, so that what one answer does to the process shows as a difference between the two runs.
+    public = trials(scheme.public, [name for name in reversed(names) if not secret[name].is_settled])
+    for name in [name for name in public if public[name].verdict.rank != secret[name].verdict.rank]:
+        secret |= trials(scheme.secret, [name])
+        public |= trials(scheme.public, [] if secret[name].is_settled else [name])
+    verdicts = {name: trial.verdict for name, trial in secret.items()}
+    return {name: _finding(scheme.secret, secret[name], public.get(name), verdicts) for name in names}
+
+
+def _finding(key: Key, secret: Trial, public: Trial | None, verdicts: Mapping[str, Verdict]) -> Finding:
+    verdict = blame_parts(key.exercises[secret.verdict.exercise], secret.verdict, verdicts)
+    if verdict.passed:
+        message = CORRECT
+    elif verdict.blamed or secret.is_settled or not public:
+        message = verdict.message
+    else:
+        message = _from_the_public_cases(verdict, public.verdict)
+    unexplained = Stage.NOT_WRITTEN < verdict.stage < Stage.PASSED and not verdict.mistake and not verdict.blamed
+    return Finding(
+        credit=None if verdict.in_doubt else verdict.credit,
+        message=message,
+        detail=verdict.message,
+        mistake=verdict.mistake,
+        signature=_signature(secret.outcomes) if unexplained else "",
+        answer=" ".join(sorted(secret.run.fingerprints)),
+    )
+
+
+def _from_the_public_cases(secret: Verdict, public: Verdict) -> str:
+    if secret.in_doubt:
+        return f"{public.message}\n{BY_HAND}" if public.in_doubt else BY_HAND
+    if public.passed:
+        return f"It passes the public cases, but on others of the same kind {FAULTS[secret.stage]}."
+    if public.rank == secret.rank:
+        return public.explanation
+    return f"{public.explanation}\nThat is on the public cases. On those that are marked, {FAULTS[secret.stage]}."
+
+
+def _signature(outcomes: Sequence[Outcome]) -> str:
+    def rough(value: Any) -> str:
+        if isinstance(value, np.ndarray):  # Other algebra rounds otherwise.
+            return f"{value.shape}{[f'{number + 0.0:.3g}' for number in np.round(value.ravel()[:20] * 1.0, 4)]}"
+        return repr(value)[:2000] if isinstance(value, str | list | dict) else ""
+
+    parts = [
+        re.sub(r"\d+", "", outcome.message.partition("\n")[0])
+        if isinstance(outcome, Failure)
+        else " ".join(map(rough, outcome.values.values()))
+        for outcome in outcomes
+    ]
+    return hashlib.sha256("\n".join(parts).encode("utf-8", "replace")).hexdigest()[:12]

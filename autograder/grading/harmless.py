@@ -1,0 +1,78 @@
+"""A student's text and outputs, reduced to what cannot run script in formgrader, Jupyter or feedback."""
+
+import base64
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from nbformat import NotebookNode
+
+from coursekit.loading.failures import shorten
+from coursekit.notebook.saved import SavedCell, mapping_at, text_of
+
+PICTURES = {"image/png": b"\x89PNG", "image/jpeg": b"\xff\xd8"}
+LARGEST_PICTURE = 3 * 2**20
+MOST_PICTURE_BYTES = 20 * 2**20
+MOST_OUTPUTS = 12  # Of one cell.
+LONGEST_OUTPUT = 4000
+LONGEST_TEXT = 20_000
+# Each of these does its work only when the next character follows at once, so a space disarms it and reads the same.
+TAG_OR_LINK = re.compile(r"<(?=[A-Za-z/!?])|\](?=[(:])")
+# MathJax's commands that make links or attributes, load code, or could spell another command.
+RISKY_TEX = re.compile(
+    r"\\(?=href|style|class|cssId|data|unicode|mmlToken|bbox|require|[egx]?def|let|(?:re)?new|Declare|label|eqref|ref"
+    r"|tag|(?:text|f)?color|toggle|[a-z]+tip)"
+)
+FENCE_LANGUAGE = re.compile(r"(`{3,}|~{3,})(?![`~]|(?:python)?$)", re.MULTILINE)
+ATTACHED = re.compile(r"!\[[^\]\n]{0,200}\]\(attachment:([^)\n]{1,200})\)")
+
+
+def harmless_markdown(text: str) -> str:
+    text = ATTACHED.sub("(picture below)", shorten(text, LONGEST_TEXT)).replace("\r", "\n")
+    text = TAG_OR_LINK.sub(r"\g<0> ", RISKY_TEX.sub(r"\\ ", text))
+    return FENCE_LANGUAGE.sub("\\1\n", text)
+
+
+class OutputFilter:
+    """Keeps plain text and bitmaps of one notebook, up to a budget."""
+
+    def __init__(self) -> None:
+        self._bytes_left = MOST_PICTURE_BYTES
+
+    def outputs(self, cell: SavedCell) -> list[NotebookNode]:
+        pictures: list[NotebookNode] = []
+        texts = []
+        for output in cell.outputs:
+            data = mapping_at(output, "data")
+            if len(pictures) < MOST_OUTPUTS and (kept := list(self._picture(data))):
+                pictures += kept
+            elif "text/html" not in data or "text/plain" in data:
+                texts.append(text_of(output.get("text") or data.get("text/plain") or output.get("evalue")))
+        return [*self._text("\n".join(text.rstrip("\n") for text in texts if text)), *pictures]
+
+    def attachments(self, cell: SavedCell) -> list[NotebookNode]:
+        bundles = [mapping_at(cell.attachments, name) for name in list(cell.attachments)[:MOST_OUTPUTS]]
+        return [picture for bundle in bundles for picture in self._picture(bundle)]
+
+    def _text(self, text: str) -> Iterator[NotebookNode]:
+        # A progress bar redraws its line; colours and other escapes go.
+        lines = [line.rstrip("\r").rpartition("\r")[2] for line in text[-50 * LONGEST_OUTPUT :].split("\n")]
+        text = re.sub(r"\x1b\[[\d;]*\w|[\x00-\x08\x0b-\x1f]", "", "\n".join(lines))
+        if text.strip():
+            ending = text if len(text) <= LONGEST_OUTPUT else "…" + text[-LONGEST_OUTPUT:]
+            yield NotebookNode(output_type="stream", name="stdout", text=ending)
+
+    def _picture(self, data: dict[str, Any]) -> Iterator[NotebookNode]:
+        for kind, signature in PICTURES.items():
+            try:
+                picture = base64.b64decode(text_of(data.get(kind)))
+            except ValueError:
+                continue
+            if picture.startswith(signature) and len(picture) <= min(LARGEST_PICTURE, self._bytes_left):
+                self._bytes_left -= len(picture)
+                caption = shorten(text_of(data.get("text/plain")), 300)
+                bundle = {kind: base64.b64encode(picture).decode("ascii"), "text/plain": caption}
+                yield NotebookNode(
+                    output_type="display_data", data=bundle, metadata={kind: {"alt": "A student's plot"}}
+                )
+                return

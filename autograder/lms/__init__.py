@@ -1,0 +1,1 @@
+"""What learning management systems send and take: one module for each, behind `interface.Lms`."""

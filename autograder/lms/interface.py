@@ -1,0 +1,58 @@
+"""What the course needs of a learning management system."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import PurePosixPath
+from typing import Protocol
+
+from autograder.lms.tables import Table
+from autograder.store.records import Person, Sender
+
+
+@dataclass(frozen=True)
+class ClassList:
+    people: list[Person]
+    times: dict[str, datetime] = field(default_factory=dict)  # Of handing in, by handle.
+    unreadable_times: dict[str, str] = field(default_factory=dict)  # Why, by handle.
+
+
+@dataclass(frozen=True)
+class Grade:
+    student: str
+    name: str
+    points: float
+    senders: list[Sender]
+    feedback: Callable[[], bytes]
+
+
+@dataclass(frozen=True)
+class Grades:
+    assignment: str
+    maximum: float
+    by_handle: dict[str, Grade]  # Final marks alone.
+    column: str | None  # Its title in the LMS, if that is another.
+    exported_before: bool  # Into this very file.
+
+
+@dataclass(frozen=True)
+class FilledIn:
+    files: dict[str, bytes]  # By the ending of their names.
+    out_of: float
+    remarks: list[str] = field(default_factory=list)
+    column: str = ""
+
+
+class Lms(Protocol):
+    CLASS_LIST: str  # What a TA downloads, in words.
+    LIST_PER_ASSIGNMENT: bool
+
+    def sender_of(self, part: str, path: PurePosixPath) -> Sender | None:
+        """If this part of a path in a download is named as the system names them."""
+
+    def is_class_list(self, header: list[str], rows: list[list[str]]) -> bool: ...
+
+    def read_class(self, table: Table) -> ClassList: ...
+
+    def fill_in(self, table: Table, grades: Grades) -> FilledIn:
+        """Uploading the result must change nothing for a student without a grade."""

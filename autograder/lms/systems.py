@@ -1,0 +1,25 @@
+"""The systems that the course knows, and telling which one a file is from."""
+
+from pathlib import Path, PurePosixPath
+
+from autograder.lms import canvas, moodle, typed_list
+from autograder.lms.interface import Lms
+from autograder.lms.tables import Table, read_table
+from autograder.store.records import CANVAS, MOODLE, Sender
+
+SYSTEMS: dict[str, Lms] = {MOODLE: moodle, CANVAS: canvas}
+
+
+def lms_sender(path: PurePosixPath) -> Sender | None:
+    """The outermost part that an LMS named counts, since students name what lies within."""
+    senders = (lms.sender_of(part, path) for part in path.parts for lms in SYSTEMS.values())
+    return next(filter(None, senders), None)
+
+
+def system_of(header: list[str], rows: list[list[str]]) -> str | None:
+    return next((name for name, lms in SYSTEMS.items() if lms.is_class_list(header, rows)), None)
+
+
+def read_class_table(path: Path) -> Table:
+    wanted = "a column such as 'id' or 'email'. Give the LMS's export, or id,name,email"
+    return read_table(path, lambda row, below: typed_list.is_header(row) or bool(system_of(row, below)), wanted)

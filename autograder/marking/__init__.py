@@ -1,1 +1,0 @@
-"""From attempts to marks in the gradebook."""

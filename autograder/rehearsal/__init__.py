@@ -1,0 +1,1 @@
+"""Running a whole course on generated work: `course verify` and `course demo`."""

@@ -1,0 +1,45 @@
+"""Where jobs run: on this machine's cores, or on a Dask cluster."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+import psutil
+
+from autograder.sandbox.launcher import run_submission, stop_servers
+from coursekit.errors import CourseError
+from coursekit.running.jobs import Job
+from coursekit.running.supervisor import Run
+
+Runner = Callable[[Job], dict[str, Run]]  # Waits for the job. Safe to share between threads.
+
+
+def usable_cores() -> int:
+    process = psutil.Process()
+    return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count() or 1
+
+
+@contextmanager
+def local_runner(hidden: Path | None, jobs: int | None) -> Iterator[tuple[Runner, int]]:
+    """A runner, and how many jobs it should get at once. With a course folder to keep `hidden`, they are confined."""
+    try:
+        yield partial(run_submission, course_root=hidden), jobs or usable_cores()
+    finally:
+        stop_servers()
+
+
+@contextmanager
+def dask_runner(hidden: Path | None, address: str) -> Iterator[tuple[Runner, int]]:
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise CourseError('--scheduler needs Dask: pip install "distributed".') from error
+    try:
+        client = Client(address, timeout=15, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise CourseError(f"There is no Dask scheduler at {address}: {error}") from error
+    with client:
+        if not (slots := sum(client.nthreads().values())):
+            raise CourseError(f"The Dask scheduler at {address} has no workers.")
+        yield (lambda job: client.submit(run_submission, job, hidden, pure=False).result()), slots

@@ -1,0 +1,152 @@
+"""Start the fork server, and ask it for children."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from autograder.source.course import PACKAGE, Course
+from coursekit.errors import CourseError
+from coursekit.judging.key import read_key
+from coursekit.running.children import CHILD_ENVIRONMENT, Child
+from coursekit.running.jobs import Job, Limits
+from coursekit.running.supervisor import GraderFault, Run, run_job
+
+LONGEST_REPLY = 2**16
+IS_LINUX = sys.platform == "linux"
+
+
+class CannotConfine(CourseError):
+    pass
+
+
+def refusal(cause: str) -> CannotConfine:
+    return CannotConfine(
+        f"Student code cannot be confined here: {cause}.\n"
+        "Grade on Linux 5.13 or later with Landlock and libseccomp: WSL 2 on Windows, a Linux container on macOS. "
+        "Or let it run with all of your own rights: `course grade --unconfined`, or COURSE_UNCONFINED=1 for nbgrader."
+    )
+
+
+class ForkServer:
+    """Safe to share between threads. With a `course_root`, children are confined."""
+
+    def __init__(self, frameworks: tuple[str, ...], course_root: Path | None) -> None:
+        self.confined = course_root is not None
+        self.scratch_root = Path(tempfile.mkdtemp(prefix="course-grading-"))
+        self._lock = threading.Lock()
+        self._channel, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+        hidden = course_root and [str(course_root.resolve()), str(PACKAGE)]
+        setup = {"channel": theirs.fileno(), "frameworks": frameworks, "hidden": hidden}
+        with theirs:
+            self._process = subprocess.Popen(
+                [sys.executable, "-m", "autograder.sandbox.server", json.dumps(setup)],
+                cwd=self.scratch_root,
+                env=self._environment(),
+                pass_fds=[theirs.fileno()],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=(log := tempfile.TemporaryFile()),  # noqa: SIM115
+                start_new_session=True,  # Ctrl-C goes to the grader alone, which then hangs up.
+            )
+        self._log = log
+        self._refusal: str | None = None
+
+    def require_confinement(self) -> None:
+        """The server's first message is the outcome of its probe."""
+        if self._refusal is None:
+            self._refusal = self._ask(None)
+        if self._refusal:
+            raise refusal(self._refusal)
+
+    def _environment(self) -> dict[str, str]:
+        libraries = {name: os.environ[name] for name in ["LD_LIBRARY_PATH"] if name in os.environ}
+        return {
+            **CHILD_ENVIRONMENT,
+            **libraries,
+            "HOME": str(self.scratch_root),
+            "MALLOC_ARENA_MAX": "1",  # Each arena would take 64 MB of the address space that the limit counts.
+            "PATH": "/usr/bin:/bin",
+            "USER": "student",
+        }
+
+    @property
+    def is_running(self) -> bool:
+        return bool(self._refusal) or self._process.poll() is None
+
+    def launch(self, scratch: Path, limits: Limits) -> Child:
+        reading, writing = os.pipe()
+        replies = os.fdopen(reading, "rb")
+        try:
+            pid = self._ask({"scratch": str(scratch), "limits": asdict(limits)}, writing)
+        finally:
+            os.close(writing)
+        return Child(pid, replies, lambda: int(self._ask({"stop": pid})), self.confined)
+
+    def close(self) -> None:
+        with suppress(OSError):
+            self._channel.shutdown(socket.SHUT_RDWR)
+        self._process.kill()  # Its children die with it.
+        self._process.wait()
+        subprocess.run(["rm", "-rf", self.scratch_root], check=False)  # At any depth, unlike shutil.
+
+    def _ask(self, request: dict[str, Any] | None, *descriptors: int) -> Any:
+        with self._lock:
+            try:
+                if request:
+                    socket.send_fds(self._channel, [json.dumps(request).encode()], descriptors)
+                return json.loads(self._channel.recv(LONGEST_REPLY))
+            except (OSError, ValueError) as error:
+                self._log.seek(0)
+                last_words = self._log.read().decode(errors="replace").strip().rpartition("\n")[2]
+                raise GraderFault(f"the fork server stopped. {last_words}".strip()) from error
+
+
+_servers: dict[tuple[tuple[str, ...], Path | None], ForkServer] = {}
+_starting = threading.Lock()
+
+
+def run_submission(job: Job, course_root: Path | None) -> dict[str, Run]:
+    """What an executor runs. Each process keeps its fork server from one job to the next."""
+    if not IS_LINUX:
+        if course_root:
+            raise refusal("this is not Linux")
+        return run_job(job)
+    with _starting:
+        server = _server_for(job.frameworks, course_root)
+        server.require_confinement()
+    return run_job(job, lambda scratch: server.launch(scratch, job.limits), server.scratch_root)
+
+
+def _server_for(frameworks: list[str], course_root: Path | None) -> ForkServer:
+    kind = (tuple(frameworks), course_root)
+    if kind not in _servers or not _servers[kind].is_running:
+        _servers[kind] = ForkServer(*kind)
+    return _servers[kind]
+
+
+@contextmanager
+def warming_up(course: Course, assignment: str, confined: bool) -> Iterator[None]:
+    """Lets the server import the frameworks while the grader loads its own libraries and reads the zips."""
+    with suppress(CourseError):  # Not released yet: the server then starts with the first job.
+        if IS_LINUX:
+            frameworks = read_key(course.released_notebook(assignment).with_suffix(".key")).frameworks
+            _server_for(frameworks, course.root if confined else None)
+    try:
+        yield
+    finally:
+        stop_servers()
+
+
+def stop_servers() -> None:
+    with _starting:
+        while _servers:
+            _servers.popitem()[1].close()

@@ -1,0 +1,138 @@
+"""The process that children are forked from.
+
+It imports the frameworks once and runs none of their operations, since a child forked after one hangs. A child
+inherits all of its memory, so it never holds a key, a seed, a solution or a submission.
+"""
+
+import ctypes
+import gc
+import importlib
+import json
+import os
+import shutil
+import signal
+import socket
+import sys
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, BinaryIO, NoReturn
+
+from coursekit.running import wire
+from coursekit.running.jobs import Limits
+from coursekit.running.worker import silence_standard_streams, work
+
+LONGEST_MESSAGE = 2**16
+REPLY_DESCRIPTOR = 3
+PR_SET_PDEATHSIG = 1
+# What the frameworks would otherwise import on first use, in every child.
+LATE_IMPORTS = {"torch": ["torch._dynamo"]}
+
+
+class Server:
+    def __init__(self, channel: socket.socket, hidden: list[Path] | None) -> None:
+        self._channel, self._hidden = channel, hidden
+        self._root = Path.cwd()
+        self._children: set[int] = set()
+        self._confine: Callable[[Path, Limits], None] = lambda scratch, limits: None
+
+    def probe(self) -> str:
+        """Why confinement cannot be had here; empty if a real child proves that it holds."""
+        if (hidden := self._hidden) is None:
+            return ""
+        try:
+            from autograder.sandbox.confinement import breaches, confine
+            from autograder.sandbox.filesystem import reading_rules
+        except (ImportError, RuntimeError, OSError) as error:
+            return str(error)
+        rules = reading_rules(hidden)
+        self._confine = lambda scratch, limits: confine(rules, scratch, limits, REPLY_DESCRIPTOR)
+        canary, scratch = self._root / "canary", self._root / "probe"
+        canary.touch()
+        scratch.mkdir()
+
+        def report(replies: BinaryIO) -> None:
+            possible = breaches(canary, hidden)
+            replies.write(wire.dumps(possible and f"a confined process could still {', '.join(possible)}"))
+
+        reading, writing = os.pipe()
+        child = self.fork(scratch, Limits(), writing, report)
+        with os.fdopen(reading, "rb") as replies:
+            verdict = replies.read()
+        self.stop(child)
+        return (wire.loads(verdict) or "") if verdict else "a confined process dies at once"
+
+    def fork(self, scratch: Path, limits: Limits, descriptor: int, task: Callable[[BinaryIO], None]) -> int:
+        server = os.getpid()
+        if (pid := os.fork()) == 0:
+            self._be_child(server, scratch, limits, descriptor, task)
+        os.close(descriptor)
+        self._children.add(pid)
+        return pid
+
+    def _be_child(
+        self, server: int, scratch: Path, limits: Limits, descriptor: int, task: Callable[[BinaryIO], None]
+    ) -> NoReturn:
+        try:
+            os.setsid()
+            ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
+            self._channel.close()
+            os.dup2(descriptor, REPLY_DESCRIPTOR)
+            silence_standard_streams()
+            os.closerange(REPLY_DESCRIPTOR + 1, 4096)
+            os.chdir(scratch)
+            os.environ["HOME"] = os.environ["TMPDIR"] = tempfile.tempdir = str(scratch)
+            replies = os.fdopen(REPLY_DESCRIPTOR, "wb", closefd=False)
+            try:
+                self._confine(scratch, limits)
+            except Exception as error:
+                replies.write(wire.dumps(f"{type(error).__name__}: {error}"))
+            else:
+                if os.getppid() == server:
+                    task(replies)
+            replies.flush()
+        finally:
+            os._exit(0)
+
+    def stop(self, pid: int) -> int:
+        os.kill(pid, signal.SIGKILL)
+        with suppress(ProcessLookupError):
+            os.killpg(pid, signal.SIGKILL)  # Unconfined, it may have children of its own.
+        self._children.remove(pid)
+        return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+
+    def serve(self, frameworks: list[str]) -> None:
+        try:
+            self._send(refusal := self.probe())
+            if refusal:
+                return
+            for framework in frameworks:
+                for module in [f"coursekit.{framework}_calls", *LATE_IMPORTS.get(framework, [])]:
+                    importlib.import_module(module)
+            importlib.import_module("data_scripts.sources")
+            gc.freeze()  # Otherwise each child's collector would touch, and so copy, every page.
+            while True:
+                message, descriptors, _, _ = socket.recv_fds(self._channel, LONGEST_MESSAGE, 1)
+                if not message:
+                    return
+                request = json.loads(message)
+                if descriptors:
+                    self._send(self.fork(Path(request["scratch"]), Limits(**request["limits"]), descriptors[0], work))
+                else:
+                    self._send(self.stop(request["stop"]))
+        finally:
+            for pid in list(self._children):
+                self.stop(pid)
+            shutil.rmtree(self._root, ignore_errors=True)
+
+    def _send(self, reply: Any) -> None:
+        self._channel.send(json.dumps(reply).encode())
+
+
+if __name__ == "__main__":
+    setup = json.loads(sys.argv[1])
+    hidden_folders = None if setup["hidden"] is None else [Path(path) for path in setup["hidden"]]
+    with suppress(ConnectionError):
+        Server(socket.socket(fileno=setup["channel"]), hidden_folders).serve(setup["frameworks"])
+    os._exit(0)  # Unloading the frameworks takes seconds.

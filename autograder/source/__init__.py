@@ -1,0 +1,1 @@
+"""What an instructor writes: the course's settings, and each assignment's folder in `solutions/`."""

@@ -1,0 +1,1 @@
+"""All that a course stores: `gradebook.db` and `.course/`. Typed records go in and come out."""

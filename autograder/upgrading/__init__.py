@@ -1,0 +1,1 @@
+"""Opening a course, whichever release wrote it."""

@@ -1,0 +1,1 @@
+"""Why an answer is wrong: one module for each way of finding out. None of it changes a mark."""

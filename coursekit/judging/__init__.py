@@ -1,0 +1,1 @@
+"""From outcomes to points: keys, comparing and verdicts."""

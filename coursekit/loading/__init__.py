@@ -1,0 +1,1 @@
+"""From cells to answers that can be run."""

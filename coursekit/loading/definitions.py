@@ -1,0 +1,50 @@
+"""A notebook's statements, by the names that they bind and change. Nothing is run here."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+
+from coursekit.loading.statements import Statement, split_imports
+from coursekit.notebook.cells import Cell, parse_cell
+
+DEFINED_NAME = re.compile(r"^\s?(?:def|class)\s+(\w+)|^(\w+)\s*=", re.MULTILINE)
+
+
+class Definitions:
+    """`released` cells stand in for what the student deleted. In a `history` of runs even a stub replaces an answer."""
+
+    def __init__(self, cells: Sequence[Cell], released: Sequence[Cell] = (), history: bool = False) -> None:
+        self.history = history
+        self.broken: dict[str, Cell] = {}  # The cells with a syntax error, by the names that they were to define.
+        self.statements: list[Statement] = []
+        self.changes: dict[str, list[Statement]] = defaultdict(list)
+        self._bindings: dict[str, list[Statement]] = defaultdict(list)
+        for cell in [*released, *cells]:
+            parsed = parse_cell(cell.source)
+            if parsed.error:
+                names = [cell.id, *("".join(match) for match in DEFINED_NAME.findall(cell.source))]
+                self.broken |= dict.fromkeys(names, cell)
+            for part in (part for node in parsed.statements for part in split_imports(node)):
+                self._add(Statement(part, parsed.filename, cell.source, len(self.statements)))
+
+    def _add(self, statement: Statement) -> None:
+        self.statements.append(statement)
+        for name in statement.binds:
+            self._bindings[name].append(statement)
+            if self.history:
+                self.broken.pop(name, None)
+        for name in statement.changes:
+            self.changes[name].append(statement)
+
+    def bindings(self, name: str) -> list[Statement]:
+        found = self._bindings.get(name, [])
+        return found if self.history else [statement for statement in found if not statement.is_untouched_stub] or found
+
+    def answer(self, name: str) -> Statement | None:
+        """The last definition of an exercise, or failing that the last statement that binds its name."""
+        found = self.bindings(name)
+        return next(reversed([statement for statement in found if statement.is_definition] or found), None)
+
+    def is_written(self, name: str) -> bool:
+        answer = self.answer(name)
+        return name in self.broken or bool(answer and not answer.is_untouched_stub)

@@ -1,0 +1,1 @@
+"""A notebook file: its cells, written answers and formulas, and the PDF."""

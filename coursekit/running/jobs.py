@@ -1,0 +1,48 @@
+"""All that a child process is told. It holds inputs, and never an expected output."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from coursekit.notebook.cells import Cell
+from coursekit.notebook.files import write_atomically
+from coursekit.running import wire
+from coursekit.spec import Inputs
+
+JOB_FILE = "job.json"
+OWN_FOLDER = "own modules"
+
+
+@dataclass(frozen=True)
+class Limits:
+    seconds: float = 15  # For one exercise; time spent waiting for a busy processor is free.
+    memory_mb: int = 2048  # Beyond what the frameworks take.
+    file_mb: int = 64  # For all files together.
+    output_mb: int = 20  # Printed by one exercise.
+    threads: int = 64
+
+
+@dataclass(frozen=True)
+class Job:
+    shipped: dict[str, bytes]  # `cases.py` and the other files of the handout.
+    own_modules: dict[str, bytes]
+    frameworks: list[str]
+    cells: list[Cell]
+    released: list[Cell]
+    cases: dict[str, list[Inputs]]
+    limits: Limits = field(default_factory=Limits)
+    packages: list[str] | None = None  # At home: those that the grader is sure to have. Its sandbox is imitated then.
+    done: int = 0  # How many programs an earlier child has run.
+
+    def write(self, folder: Path) -> None:
+        own = {f"{OWN_FOLDER}/{name}": data for name, data in self.own_modules.items()}
+        for name, data in (self.shipped | own).items():
+            write_atomically(folder / name, data)
+        stored = vars(self) | {"shipped": {}, "own_modules": {}, "limits": vars(self.limits)}
+        stored |= {name: [vars(cell) for cell in stored[name]] for name in ("cells", "released")}
+        (folder / JOB_FILE).write_bytes(wire.dumps(stored))
+
+
+def read_job(folder: Path) -> Job:
+    stored = wire.loads((folder / JOB_FILE).read_bytes())
+    stored |= {name: [Cell(**cell) for cell in stored[name]] for name in ("cells", "released")}
+    return Job(**stored | {"limits": Limits(**stored["limits"])})

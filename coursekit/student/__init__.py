@@ -1,0 +1,1 @@
+"""What a student calls and sees: checks, the summary, weights and handing in."""
