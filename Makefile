@@ -7,6 +7,7 @@ TORCH := $(shell grep '^torch==' constraints.txt)
 install: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
+	@$(PYTHON) -m coursekit.student.machine 14  # The oldest macOS that the pinned PyTorch supports.
 	$(PYTHON) -m venv .venv
 	@# PyPI's PyTorch for Linux brings gigabytes of CUDA libraries.
 	if [ "$$(uname)" = Linux ] && ! nvidia-smi >/dev/null 2>&1; then \

@@ -24,6 +24,10 @@ BIN = Path(sys.executable).parent
 ASSIGNMENTS = sorted(path.parent.name for path in ROOT.glob("solutions/*/cases.py"))
 SAMPLE = "line_fit"
 FULL = {"predict": 20, "squared_error": 35, "model_error": 10, "absolute_error": 10, "trained_result": 15}
+BLANK_QUESTIONS = {"why_outliers": "", "why_bias": ""}
+STRICT = f"[late]\ndays_per_term = 0\n[due]\n{SAMPLE} = 2027-02-05 23:59:00\n"
+ON_TIME, TWO_DAYS_LATE = "2027-02-05 20:00", "2027-02-07 20:00"
+RIGHT, PENALISED = "90", "54"  # Right code with blank questions, on time and two days late under STRICT.
 
 
 @dataclass
@@ -145,3 +149,39 @@ class Classroom:
         self.course("feedback", self.assignment)
         path = self.root / "feedback" / student / self.assignment / f"{self.assignment}.html"
         return path.read_text(encoding="utf-8")
+
+    def totals(self, *options):
+        return {student: row["total"] for student, row in self.exported(*options).items()}
+
+    def unwritten(self, **answers):
+        """A zip with the questions left blank, so that it needs no marker."""
+        return self.zipped(**BLANK_QUESTIONS | answers)
+
+    def download(self, files, name="submissions.zip"):
+        return write_zip(self.inbox / name, files)
+
+    def worksheet(self, times, name="sheet.csv"):
+        """Moodle's, from each participant's number to their name and time."""
+        header = "Identifier,Full name,Email address,Status,Grade,Maximum Grade,Grade can be changed,"
+        header += "Last modified (submission),Last modified (grade),Feedback comments\n"
+        rows = [
+            f'Participant {number},{who},{who.split()[0].lower()}@example.edu,Submitted,,100.00,Yes,"{time}",-,\n'
+            for number, (who, time) in times.items()
+        ]
+        return self.write(name, header + "".join(rows))
+
+
+def add_items(room):
+    """An exercise of 20 points and a question of 5."""
+    header = '# %%{} nbgrader={{"grade": {}, "grade_id": "{}", "locked": {}, {}"schema_version": 3, "solution": {}}}\n'
+    added = header.format("", "false", "residuals", "false", "", "true")
+    added += "def residuals(guess, target):\n    # BEGIN SOLUTION\n    return target - guess\n    # END SOLUTION\n\n\n"
+    added += header.format("", "true", "check_residuals", "true", '"points": 20, ', "false") + 'check("residuals")\n\n'
+    added += "# %% [markdown]\n# **Question 3.** Which constant has the least squared error?\n\n"
+    added += header.format(" [markdown]", "true", "why_mean", "false", '"points": 5, ', "true") + "# The mean.\n\n"
+    room.edit(f"{SAMPLE}.py", "# %%\nsummary()", f"{added}# %%\nsummary()")
+    room.edit(
+        "cases.py",
+        '        Exercise("absolute',
+        '        Exercise("residuals", pairs, call),\n        Exercise("absolute',
+    )

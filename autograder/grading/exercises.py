@@ -15,7 +15,7 @@ from autograder.releasing.mark_scheme import MarkScheme
 from autograder.sandbox.executors import Runner
 from autograder.store.records import Finding
 from coursekit.diagnosis.faulty_parts import blame_parts
-from coursekit.diagnosis.known_mistakes import with_hint
+from coursekit.diagnosis.known_outcomes import with_hint
 from coursekit.judging.comparing import Stage
 from coursekit.judging.key import Key
 from coursekit.judging.verdicts import Verdict, best_verdict
@@ -47,6 +47,12 @@ class Trial:
         """Nothing that it says came from the answer, and so from its inputs."""
         return self.verdict.passed or self.run.timeouts == len(self.run.outcomes)
 
+    @property
+    def is_explained(self) -> bool:
+        """By the answer itself, so that no other can be the cause."""
+        is_known = bool(self.verdict.mistake) and self.verdict.stage > Stage.EXCEPTION
+        return is_known or self.verdict.stage == Stage.NOT_WRITTEN
+
 
 def exercise_findings(scheme: MarkScheme, job: Job, names: Sequence[str], run: Runner) -> dict[str, Finding]:
     """`job` has the student's code, and no cases yet."""
@@ -57,11 +63,14 @@ def exercise_findings(scheme: MarkScheme, job: Job, names: Sequence[str], run: R
         return {name: Trial(with_hint(key.exercises[name], *best[name]), best[name][1], runs[name]) for name in runs}
 
     secret = trials(scheme.secret, names)
-    # Backwards, so that what one answer does to the process shows as a difference between the two runs.
-    public = trials(scheme.public, [name for name in reversed(names) if not secret[name].is_settled])
-    for name in [name for name in public if public[name].verdict.rank != secret[name].verdict.rank]:
-        secret |= trials(scheme.secret, [name])
-        public |= trials(scheme.public, [] if secret[name].is_settled else [name])
+    failed = [name for name in names if not secret[name].is_settled]
+    public = trials(scheme.public, [name for name in failed if secret[name].is_explained])
+    for name in failed:
+        # An earlier answer may have spoiled the process. Then this one does better in a process of its own.
+        public |= trials(scheme.public, [name] * (name not in public))
+        if public[name].verdict.rank != secret[name].verdict.rank:
+            secret |= trials(scheme.secret, [name])
+            public |= trials(scheme.public, [name] * secret[name].is_explained)
     verdicts = {name: trial.verdict for name, trial in secret.items()}
     return {name: _finding(scheme.secret, secret[name], public.get(name), verdicts) for name in names}
 

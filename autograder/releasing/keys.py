@@ -12,7 +12,7 @@ from nbformat import NotebookNode
 
 from autograder.releasing.student_notebook import released_code, released_prose
 from autograder.source.solution import Solution
-from coursekit.diagnosis.known_mistakes import with_hint
+from coursekit.diagnosis.known_outcomes import with_hint
 from coursekit.errors import CourseError
 from coursekit.judging.comparing import same_outcome
 from coursekit.judging.key import ExerciseKey, Key, KnownMistake

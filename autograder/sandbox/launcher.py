@@ -68,10 +68,13 @@ class ForkServer:
             raise refusal(self._refusal)
 
     def _environment(self) -> dict[str, str]:
-        libraries = {name: os.environ[name] for name in ["LD_LIBRARY_PATH"] if name in os.environ}
+        # The same libraries and kernels as made the key.
+        libraries = {
+            name: value for name, value in os.environ.items() if name.startswith(("LD_LIBRARY_PATH", "OPENBLAS_"))
+        }
         return {
-            **CHILD_ENVIRONMENT,
             **libraries,
+            **CHILD_ENVIRONMENT,
             "HOME": str(self.scratch_root),
             "MALLOC_ARENA_MAX": "1",  # Each arena would take 64 MB of the address space that the limit counts.
             "PATH": "/usr/bin:/bin",

@@ -20,7 +20,7 @@ from coursekit.running.home_rules import follow_the_graders_rules
 from coursekit.running.jobs import OWN_FOLDER, read_job
 from coursekit.running.loops import report_stacks
 from coursekit.running.outcomes import Outcome, to_json
-from coursekit.running.seeds import seed_everything
+from coursekit.running.randomness import seed_everything
 
 READY = "ready"
 LONGEST_REPLY = 4 * 2**20

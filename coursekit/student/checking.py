@@ -15,7 +15,7 @@ from IPython.core.getipython import get_ipython
 
 from coursekit import colab
 from coursekit.diagnosis.faulty_parts import blame_parts
-from coursekit.diagnosis.known_mistakes import with_hint
+from coursekit.diagnosis.known_outcomes import with_hint
 from coursekit.errors import CourseError
 from coursekit.judging.comparing import Stage
 from coursekit.judging.verdicts import Verdict, best_verdict

@@ -7,7 +7,7 @@ from datetime import datetime
 from pathlib import Path
 
 from coursekit.diagnosis.faulty_parts import blame_parts
-from coursekit.diagnosis.known_mistakes import with_hint
+from coursekit.diagnosis.known_outcomes import with_hint
 from coursekit.errors import CourseError
 from coursekit.judging.comparing import Stage
 from coursekit.judging.key import Key

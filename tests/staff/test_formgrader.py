@@ -7,6 +7,8 @@ import shutil
 import socket
 import subprocess
 from contextlib import suppress
+from urllib.error import HTTPError
+from urllib.request import ProxyHandler, Request, build_opener
 
 import psutil
 import pytest
@@ -60,7 +62,6 @@ def served(tmp_path_factory):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     variables = environment(JUPYTER_TOKEN="marker", JUPYTER_CONFIG_DIR=str(room.root.parent))
-    (room.root.parent / "jupyter_server_config.py").write_text("c.ServerApp.allow_root = True", encoding="utf-8")
     server = psutil.Popen([BIN / "course", "mark", "--port", str(port), "--no-browser"], cwd=room.root, env=variables)
     try:
         WebDriverWait(None, 120, ignored_exceptions=[OSError]).until(
@@ -118,6 +119,12 @@ def test_two_markers_work_on_one_submission_at_once(served, browser):
     room.grade("--force")
     WebDriverWait(None, 60).until(lambda _: "Centring <em>too</em>" in room.feedback("ann"))
     assert room.exported()["ann"]["total"] == "104.5"
+
+
+def test_no_kernel_starts_for_a_students_notebook(served):
+    request = Request(f"{served[1]}/api/kernels", b"{}", {"Authorization": "token marker"})
+    with pytest.raises(HTTPError, match="403"):
+        build_opener(ProxyHandler({})).open(request, timeout=60)
 
 
 def test_student_text_and_outputs_run_no_script(served, browser):

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
-from coursekit.diagnosis.known_mistakes import with_hint
+from coursekit.diagnosis.known_outcomes import with_hint
 from coursekit.judging.comparing import Stage
 from coursekit.judging.key import ExerciseKey, KnownMistake
 from coursekit.judging.verdicts import judge
