@@ -3,11 +3,12 @@
 import io
 import re
 import zipfile
+from itertools import chain
 from pathlib import PurePosixPath
 
 from autograder.lms.file_names import copy_number, stem
 from autograder.lms.interface import ClassList, FilledIn, Grade, Grades
-from autograder.lms.moodle_columns import PARTICIPANT, Columns, find_columns
+from autograder.lms.moodle_columns import IN_BRACKETS, PARTICIPANT, Columns, find_columns
 from autograder.lms.numbers import number_like, read_number
 from autograder.lms.tables import Table, cell, csv_bytes
 from autograder.lms.times import Unreadable, parse_times
@@ -33,6 +34,12 @@ def sender_of(part: str, path: PurePosixPath) -> Sender | None:
 
 def is_class_list(header: list[str], rows: list[list[str]]) -> bool:
     return find_columns(header, rows) is not None
+
+
+def resembles_a_worksheet(table: Table) -> bool:
+    """It has two titles like "Last modified (submission)" and "Last modified (grade)"."""
+    openings = [found.string[: found.start()] for title in table.header if (found := IN_BRACKETS.search(title))]
+    return len(set(openings)) < len(openings) and any(map(PARTICIPANT.fullmatch, chain(*table.rows)))
 
 
 def read_class(table: Table) -> ClassList:

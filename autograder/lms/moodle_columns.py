@@ -46,8 +46,9 @@ def find_columns(header: list[str], rows: list[list[str]]) -> Columns | None:
 
     identifiers = [at for at in [*titled("identifier"), 0] if rows and all(map(PARTICIPANT.fullmatch, values[at]))]
     dated = [at for at in bracketed if any(text == "-" or re.search(r"\d[:h.]\d\d", text) for text in values[at])]
-    submitted = [at for at, words in bracketed.items() if words in TITLES["submitted"].split()] or dated
-    if not identifiers or not submitted:
+    submitted = [at for at, words in bracketed.items() if words in TITLES["submitted"].split()]
+    submitted = submitted or (dated if len(dated) > 1 else list(bracketed)[-2:])
+    if not identifiers:
         return None
     constant = [at for at in range(2, submitted[0]) if len({*values[at]}) == 1 and read_number(values[at][0])]
     maximum = next(iter(titled("maximum") or constant[::-1]), None)

@@ -6,6 +6,7 @@ from autograder.lms import canvas, moodle, typed_list
 from autograder.lms.interface import Lms
 from autograder.lms.tables import Table, read_table
 from autograder.store.records import CANVAS, MOODLE, Sender
+from coursekit.errors import CourseError
 
 SYSTEMS: dict[str, Lms] = {MOODLE: moodle, CANVAS: canvas}
 
@@ -22,4 +23,11 @@ def system_of(header: list[str], rows: list[list[str]]) -> str | None:
 
 def read_class_table(path: Path) -> Table:
     wanted = "a column such as 'id' or 'email'. Give the LMS's export, or id,name,email"
-    return read_table(path, lambda row, below: typed_list.is_header(row) or bool(system_of(row, below)), wanted)
+    table = read_table(path, lambda row, below: typed_list.is_header(row) or bool(system_of(row, below)), wanted)
+    # Taken for a typed list, a worksheet would lose its times in silence.
+    if not system_of(table.header, table.rows) and moodle.resembles_a_worksheet(table):
+        raise CourseError(
+            f"{path} looks like Moodle's worksheet, but its identifiers, grades or times cannot be found. "
+            "Download it again, and give it as it comes."
+        )
+    return table

@@ -114,6 +114,11 @@ def test_a_worksheet_with_and_without_names(tmp_path, header, left_out, name):
     assert moodle.read_class(read_class_table(path)).people[0].name == name
 
 
+def test_a_worksheet_that_cannot_be_understood_is_not_taken_for_a_typed_list(room):
+    reply = room.attempt("roster", saved(room.root / "w.csv", [*ENGLISH, "Total,,,,,0,200"]))
+    assert (reply.code, "looks like Moodle's worksheet" in reply.err) == (1, True)
+
+
 @pytest.mark.parametrize("blind", [False, True])
 def test_a_groups_number_is_no_participants(room, blind):
     own = "Participant" if blind else "李明"
