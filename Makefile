@@ -25,6 +25,9 @@ test: install
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	for folder in solutions/*/; do \
+	    $(BIN)/ruff format --check --line-length 100 --config 'format.exclude=[]' $$folder$$(basename $$folder).py || exit 1; \
+	done
 	$(BIN)/mypy autograder coursekit data_scripts hatch_build.py
 	for folder in solutions/*/; do $(BIN)/mypy $$folder*.py || exit 1; done
 

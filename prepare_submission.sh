@@ -8,4 +8,4 @@ elif [ -x "$here/.venv/bin/python" ]; then
 else
     python=$(command -v python || command -v python3) || { echo "Python is not installed, or not on PATH." >&2; exit 1; }
 fi
-PYTHONPATH="$here${PYTHONPATH:+:$PYTHONPATH}" exec "$python" -m coursekit "$@"
+PYTHONUTF8=1 PYTHONPATH="$here${PYTHONPATH:+:$PYTHONPATH}" exec "$python" -m coursekit "$@"

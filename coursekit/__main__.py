@@ -13,15 +13,11 @@ def main() -> None:
     parser.add_argument("--pdf", action="store_true", help="also write the written answers as ID.pdf")
     arguments = parser.parse_args()
 
-    from coursekit.student.handout import find_handout, key_paths
+    from coursekit.student.handout import find_handout, nearest_assignment
     from coursekit.student.submission import submit_saved
 
     try:
-        names = [arguments.assignment] if arguments.assignment else list(key_paths())
-        if len(names) != 1:
-            advice = f"Name one after your id: {', '.join(names)}." if names else "Run this in the handout's folder."
-            raise CourseError(f"Which assignment? {advice}")
-        submit_saved(find_handout(names[0]), arguments.id.strip(), arguments.pdf)
+        submit_saved(find_handout(arguments.assignment or nearest_assignment()), arguments.id.strip(), arguments.pdf)
     except (CourseError, OSError) as error:
         sys.exit(str(error))
 

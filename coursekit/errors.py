@@ -19,11 +19,12 @@ class CourseError(Exception):
 @contextmanager
 def ending_plainly() -> Iterator[None]:
     """Libraries swallow, wrap and log a KeyboardInterrupt, so after one nothing more is shown, and the end is sure."""
+    terminal = os.dup(2)  # Standard error may be silenced at that moment.
     deadline = threading.Timer(CLEAN_UP_SECONDS, os._exit, [INTERRUPTED])
 
     def interrupt(*_: object) -> None:
         signal.signal(signal.SIGINT, signal.SIG_IGN)
-        os.write(2, f"{INTERRUPTION}\n".encode())
+        os.write(terminal, f"{INTERRUPTION}\n".encode())
         for descriptor in (1, 2):
             os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
         deadline.start()
@@ -39,3 +40,4 @@ def ending_plainly() -> Iterator[None]:
         if deadline.is_alive():
             os._exit(INTERRUPTED)
         signal.signal(signal.SIGINT, usual)
+        os.close(terminal)

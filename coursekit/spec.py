@@ -45,6 +45,9 @@ class TrainedResult:
     no_marks_at: float
     full_marks_at: float  # Below `no_marks_at` when lower is better. Marks are linear in between.
     suspicious_at: float  # Better than honest training gets: shown to staff, and costs nothing.
+    # With these, the notebook defines `dev_figure(weights, passes)`, and students see what their weights will earn.
+    dev_measure: str = ""  # In words, such as "root accuracy on the dev set".
+    dev_gap: float = 0.0  # What the measure usually is on the test set, less what it is on the dev set.
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import nbformat
 import pytest
+from browsing import chromium
 from classroom import ROOT, Classroom
 from hypothesis import settings
 
@@ -79,3 +80,17 @@ def quick_run(released_course, some_data, tmp_path_factory):
         return desk / assignment
 
     return run
+
+
+@pytest.fixture
+def browser():
+    drivers = []
+
+    def open_at(address):
+        drivers.append(chromium())
+        drivers[-1].get(address)
+        return drivers[-1]
+
+    yield open_at
+    for driver in drivers:
+        driver.quit()

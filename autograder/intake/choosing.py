@@ -1,5 +1,6 @@
 """Which files of an upload are the work: one notebook, its weights, and the student's own modules."""
 
+import re
 from pathlib import PurePosixPath
 
 from autograder.intake.archives import File, student_files
@@ -74,7 +75,14 @@ def _best_weights(key: Key, files: list[File], folder: PurePosixPath, notes: lis
         name = file.path.name.lower()
         is_weights = key.assignment.lower() in name or "weights" in name
         is_beside, is_exact = file.path.parent == folder, file.path.name == key.weights_name
-        return is_weights, "previous" not in name, is_beside, is_exact, key.assignment in name, copy_number(name)
+        return (
+            is_weights,
+            not re.search("previous|unjudged", name),
+            is_beside,
+            is_exact,
+            key.assignment in name,
+            copy_number(name),
+        )
 
     saved = sorted((file for file in files if file.suffix == ".npz"), key=rank, reverse=True)
     if rivals := [file for file in saved[1:] if rank(file)[:2] == rank(saved[0])[:2]]:

@@ -14,6 +14,7 @@ from coursekit.notebook.files import write_atomically
 
 DISTRIBUTION = "trees-and-sequences"
 ALWAYS_NEEDED = ("jaxtyping", "jupyterlab", "matplotlib", "numpy", "pooch", "psutil", "tqdm")
+FOR_THE_PDF = ("beautifulsoup4", "latex2mathml", "mistune", "noto-cjk-sans-jp-regular", "typst")
 
 
 def write_handout(course: Course, solution: Solution) -> Path:
@@ -28,7 +29,9 @@ def write_handout(course: Course, solution: Solution) -> Path:
     if missing := [path for path in paths.values() if not path.is_file()]:
         raise CourseError(f"The handout of {name} needs {missing[0]}, which is missing.")
     due = course.settings.due.get(name)
-    packages = sorted({*ALWAYS_NEEDED, *assignment.frameworks, *assignment.requirements})
+    packages = sorted(
+        {*ALWAYS_NEEDED, *(FOR_THE_PDF if solution.questions else ()), *assignment.frameworks, *assignment.requirements}
+    )
     facts = {"name": name, "title": course.settings.title, "due": due and course.settings.show_time(due)}
     contents = {member: path.read_bytes() for member, path in paths.items()} | {
         "requirements.txt": "".join(f"{_requirement(package)}\n" for package in packages).encode(),

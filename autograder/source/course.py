@@ -53,7 +53,7 @@ def find_course() -> Course:
 def create_course(root: Path) -> Course:
     if root.exists() and (not root.is_dir() or any(path.name != ".git" for path in root.iterdir())):
         raise CourseError(f"{root} is not empty. Name a new folder.")
-    litter = shutil.ignore_patterns("__pycache__", ".*", "*.npz", "*.zip")
+    litter = shutil.ignore_patterns("__pycache__", ".*", "*.npz", "*.zip", "saved_runs")
     shutil.copytree(STARTER / "solutions", root / "solutions", ignore=litter)
     for name in STARTER_FILES:
         shutil.copy(STARTER / name, root / name)

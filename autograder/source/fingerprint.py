@@ -8,7 +8,7 @@ from pathlib import Path
 from autograder.source.course import PACKAGE, Course
 
 ENGINE = [PACKAGE.parent / "coursekit", *(PACKAGE / name for name in ("source", "releasing", "sandbox", "grading"))]
-LEFT_BY_A_RUN = ("*_weights*.npz", "*.zip", "*.pyc")
+LEFT_BY_A_RUN = ("*_weights*.npz", "*.zip", "*.pyc", "saved_runs/*", "saved_runs/*/*")
 
 
 @cache

@@ -24,6 +24,7 @@ from coursekit.loading.programs import Reading
 from coursekit.notebook.cells import Cell
 from coursekit.notebook.files import import_file
 from coursekit.notebook.template import Question
+from coursekit.running.quiet import without_start_up_lines
 from coursekit.spec import TRAINED_RESULT, Assignment
 
 
@@ -123,7 +124,7 @@ class Solution:
         # Bytecode goes by the second and the size, and so can outlive an edit.
         usual, sys.dont_write_bytecode = sys.dont_write_bytecode, True
         try:
-            with chdir(self.folder):
+            with chdir(self.folder), without_start_up_lines():
                 yield
         finally:
             sys.dont_write_bytecode = usual

@@ -1,13 +1,15 @@
 """A notebook's statements, by the names that they bind and change. Nothing is run here."""
 
+import difflib
 import re
 from collections import defaultdict
 from collections.abc import Sequence
 
 from coursekit.loading.statements import Statement, split_imports
-from coursekit.notebook.cells import Cell, parse_cell
+from coursekit.notebook.cells import Cell, defined_names, parse_cell
 
 DEFINED_NAME = re.compile(r"^\s?(?:def|class)\s+(\w+)|^(\w+)\s*=", re.MULTILINE)
+LIKENESS_OF_AN_EDIT = 0.85
 
 
 class Definitions:
@@ -19,10 +21,12 @@ class Definitions:
         self.statements: list[Statement] = []
         self.changes: dict[str, list[Statement]] = defaultdict(list)
         self._bindings: dict[str, list[Statement]] = defaultdict(list)
-        for cell in [*released, *cells]:
+        everything = [*released, *cells]
+        for at, cell in enumerate(everything):
             parsed = parse_cell(cell.source)
             if parsed.error:
                 names = [cell.id, *("".join(match) for match in DEFINED_NAME.findall(cell.source))]
+                names += _names_it_had(cell, everything[:at]) if history else []
                 self.broken |= dict.fromkeys(names, cell)
             for part in (part for node in parsed.statements for part in split_imports(node)):
                 self._add(Statement(part, parsed.filename, cell.source, len(self.statements)))
@@ -48,3 +52,10 @@ class Definitions:
     def is_written(self, name: str) -> bool:
         answer = self.answer(name)
         return name in self.broken or bool(answer and not answer.is_untouched_stub)
+
+
+def _names_it_had(broken: Cell, earlier: Sequence[Cell]) -> list[str]:
+    """A slip may be in the very line that names the function. Before it, the cell was much the same."""
+    sources = [cell.source for cell in earlier if defined_names(cell.source)]
+    alike = difflib.get_close_matches(broken.source, sources, 1, LIKENESS_OF_AN_EDIT)
+    return [name for source in alike for name in defined_names(source)]

@@ -87,8 +87,9 @@ class Reading:
         return self._needs_data[statement]
 
     def _lacks(self, name: str) -> bool:
+        """In a history, a cell is broken only until its name is bound again."""
         binding = self._binding(name)
-        return binding is None or binding.is_untouched_stub
+        return self._definitions.history or binding is None or binding.is_untouched_stub
 
     def _candidates(self, name: str) -> list[Statement]:
         return self._definitions.bindings(name)

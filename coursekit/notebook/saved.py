@@ -5,6 +5,7 @@ import json
 import re
 from dataclasses import dataclass, field
 from typing import Any
+from urllib.parse import unquote
 
 from coursekit.errors import CourseError
 
@@ -12,6 +13,8 @@ MOST_BYTES = 200 * 2**20
 MOST_CELLS = 5000
 LONGEST_CELL = 200_000
 MOST_SOURCE = 2_000_000
+PASTED = re.compile(r"data:(image/[\w+.-]+);base64,([\w+/=]+)")
+ATTACHED = re.compile(r"attachment:([^)\n\"'>]{1,200})")
 
 
 @dataclass(frozen=True)
@@ -53,20 +56,35 @@ def mapping_at(item: Any, *path: str) -> dict[str, Any]:
 
 
 def fingerprint(text: str) -> str:
-    return hashlib.sha256("".join(text.split()).encode()).hexdigest()[:12]
+    return hashlib.sha256("".join(_without_pictures(text, {})[0].split()).encode()).hexdigest()[:12]
+
+
+def _without_pictures(source: str, attachments: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+    """Colab pastes a picture into the text, and JupyterLab calls each one image.png. Here its content names it."""
+    named: dict[str, Any] = {}
+
+    def attach(bundle: Any) -> str:
+        named[name := hashlib.sha256(repr(bundle).encode("utf-8", "replace")).hexdigest()[:12]] = bundle
+        return f"attachment:{name}"
+
+    def rename(found: re.Match[str]) -> str:
+        name = unquote(found[1])
+        return attach(attachments[name]) if name in attachments else found[0]
+
+    source = ATTACHED.sub(rename, source) if attachments else source
+    return PASTED.sub(lambda found: attach({found[1]: found[2]}), source), named
 
 
 def _read_cell(cell: dict[str, Any]) -> SavedCell:
-    outputs, source = cell.get("outputs"), text_of(cell.get("source"))
-    if len(source) > LONGEST_CELL:
-        # Colab pastes pictures into the text itself.
-        source = re.sub(r"\(data:image/[^)\s]*\)", "(a pasted picture, too large to show)", source)
+    outputs, source, attachments = cell.get("outputs"), text_of(cell.get("source")), mapping_at(cell, "attachments")
+    if cell.get("cell_type") != "code":
+        source, attachments = _without_pictures(source, attachments)
     return SavedCell(
         is_code=cell.get("cell_type") == "code",
         source=source,
         grade_id=text_of(mapping_at(cell, "metadata", "nbgrader").get("grade_id")),
         cell_id=text_of(cell.get("id") or mapping_at(cell, "metadata").get("id")),
         outputs=[output for output in outputs if isinstance(output, dict)] if isinstance(outputs, list) else [],
-        attachments=mapping_at(cell, "attachments"),
+        attachments=attachments,
         run_number=count if isinstance(count := cell.get("execution_count"), int) and 0 < count < 2**31 else 0,
     )

@@ -1,61 +1,27 @@
 """What a notebook calls: `start`, `check`, `ready`, `passes`, `summary`, `save_weights` and `hand_in`."""
 
-import inspect
-import io
-import sys
 import warnings
-from collections.abc import Mapping
-from contextlib import redirect_stderr, redirect_stdout
-from functools import cached_property
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from IPython.core.getipython import get_ipython
-
 from coursekit import colab
-from coursekit.diagnosis.faulty_parts import blame_parts
-from coursekit.diagnosis.known_outcomes import with_hint
 from coursekit.errors import CourseError
 from coursekit.judging.comparing import Stage
-from coursekit.judging.verdicts import Verdict, best_verdict
-from coursekit.judging.weights import QUICK_MARK, is_from_quick_run, require_fit
-from coursekit.loading.definitions import Definitions
-from coursekit.loading.programs import programs_for
-from coursekit.notebook.cells import Cell
-from coursekit.notebook.files import import_file, write_atomically
-from coursekit.running.answers import run_answer
-from coursekit.spec import TRAINED_RESULT, Exercise
-from coursekit.student.display import BAD, GOOD, Notice, summary_notice, verdict_notice
-from coursekit.student.handout import Handout, find_handout, weights_problem
+from coursekit.notebook.saved import SavedCell
+from coursekit.spec import TRAINED_RESULT
+from coursekit.student import saved_runs
+from coursekit.student.checker import Checker, Work
+from coursekit.student.dev_figures import DevFigures
+from coursekit.student.display import BAD, Notice, summary_notice, verdict_notice
+from coursekit.student.handout import find_handout, nearest_assignment
+from coursekit.student.kept_weights import keep_weights, weights_notice
+from coursekit.student.kernel import cells_run, note_cell_ids
+from coursekit.student.saved_notebook import find_notebooks, heading_above, read_saved
 from coursekit.student.submission import submit, submit_saved
 
-
-class Checker:
-    def __init__(self, handout: Handout) -> None:
-        self.handout, self.key = handout, handout.key
-        self._remembered: dict[tuple[object, ...], Verdict] = {}
-
-    @cached_property
-    def exercises(self) -> dict[str, Exercise]:
-        assignment = import_file(self.handout.code_folder / "cases.py").ASSIGNMENT
-        return {exercise.name: exercise for exercise in assignment.exercises}
-
-    def verdict(self, definitions: Definitions, name: str, afresh: bool = False) -> Verdict:
-        """Runs the answer only if it has changed, or `afresh`, which also lets it print."""
-        if name not in self.key.exercises:
-            raise CourseError(f"There is no exercise '{name}'. There are: {', '.join(self.key.exercises)}.")
-        key = self.key.exercises[name]
-        programs = programs_for(name, [definitions])
-        state = (name, *(program.fingerprint for program in programs))
-        if afresh or state not in self._remembered:
-            with redirect_stdout(sys.stdout if afresh else io.StringIO()), redirect_stderr(io.StringIO()):
-                outcomes = [run_answer(one, self.exercises[name], key.cases, self.key.frameworks) for one in programs]
-            self._remembered[state] = with_hint(key, *best_verdict(key, outcomes))
-        verdict = self._remembered[state]
-        parts = {} if verdict.passed else {part: self.verdict(definitions, part) for part in key.joins}
-        return blame_parts(key, verdict, parts)
-
+RUN_ABOVE = "choose Run ▸ Run All Above Selected Cell (on Colab, Runtime ▸ Run before)"
 
 _started: Checker | None = None
 
@@ -66,82 +32,82 @@ def start(assignment: str) -> None:
 
     global _started
     _started = Checker(find_handout(assignment))
-    if (folder := str(_started.handout.code_folder)) not in sys.path:
-        sys.path.insert(0, folder)
+    _started.handout.prepare_imports()
+    saved_runs.keep_runs_in(Path.cwd())
+    note_cell_ids()
     plots.use_course_style()
     warnings.filterwarnings("ignore", "IProgress not found")  # Our progress bars need no widgets.
 
 
 def check(name: str) -> None:
-    """Show the verdict on one exercise, as the cells that you have run define it."""
-    checker = _checker()
+    """Show the verdict on one exercise."""
+    checker, work = _checker(), _work()
     if name == TRAINED_RESULT:
-        _trained_notice(checker).show()
+        weights_notice(checker.key, Path.cwd(), _dev_figures(work)).show()
         return
-    verdict = checker.verdict(_definitions(), name, afresh=True)
-    verdict_notice(verdict, checker.key.exercises[name].has_gradients).show()
+    verdict = checker.verdict(work, name, afresh=True)
+    notice = verdict_notice(verdict, checker.key.exercises[name].has_gradients)
+    if waiting := work.not_run(name):
+        notice = notice.with_line(f"Not run since the kernel started, so taken as saved: {_listed(waiting)}.")
+    notice.show()
 
 
 def passes(*names: str) -> bool:
-    definitions = _definitions()
-    return all(_checker().verdict(definitions, name).passed for name in names)
+    """Whether these answers have been run, and are right."""
+    work = _work()
+    return all(_checker().verdict(work, name).passed and not work.not_run(name) for name in names)
 
 
 def ready(*names: str) -> bool:
-    """Whether these answers run and give the right shapes. If not, says which to finish."""
-    definitions = _definitions()
-    verdicts = [_checker().verdict(definitions, name) for name in dict.fromkeys(names)]
-    if waiting := [f"`{verdict.exercise}`" for verdict in verdicts if verdict.stage <= Stage.SHAPE]:
-        Notice(f"○ This cell waits for {', '.join(waiting)}.", "Run it again when the checks pass.").show()
-    elif wrong := [f"`{verdict.exercise}`" for verdict in verdicts if not verdict.passed]:
-        Notice(f"What follows may be wrong: the check still fails for {', '.join(wrong)}.", tint=BAD).show()
-    return not waiting
+    """Whether these answers have been run, and give the right shapes. If not, says what to do."""
+    work = _work()
+    verdicts = [_checker().verdict(work, name) for name in dict.fromkeys(names)]
+    waiting = [verdict.exercise for verdict in verdicts if verdict.stage <= Stage.SHAPE]
+    not_run = list(dict.fromkeys(missing for name in names for missing in work.not_run(name)))
+    if waiting:
+        Notice(f"○ This cell waits for {_listed(waiting)}.", "Run it again when the checks pass.").show()
+    elif not_run:
+        advice = f"They have not been run since the kernel started. With this cell selected, {RUN_ABOVE}."
+        Notice(f"○ This cell waits for the cells of {_listed(not_run)}.", advice).show()
+    elif wrong := [verdict.exercise for verdict in verdicts if not verdict.passed]:
+        Notice(f"What follows may be wrong: the check still fails for {_listed(wrong)}.", tint=BAD).show()
+    return not waiting and not not_run
 
 
 def summary() -> None:
     """Show the points so far, and what to do next."""
-    checker, definitions = _checker(), _definitions()
-    verdicts = {name: checker.verdict(definitions, name) for name in checker.key.exercises}
-    summary_notice(checker.key, verdicts, weights_problem(checker.key, Path.cwd())).show()
+    checker, work = _checker(), _work()
+    key = checker.key
+    verdicts = {name: checker.verdict(work, name) for name in key.exercises}
+    weights = weights_notice(key, Path.cwd(), _dev_figures(work)) if key.trained else None
+    notice = summary_notice(key, verdicts, weights)
+    if not_run := [name for name in key.exercises if name in work.not_run(name)]:
+        unfinished = next((name for name, verdict in verdicts.items() if not verdict.passed), None)
+        heading = heading_above(work.notebook, unfinished) if unfinished else ""
+        place = f'at "{heading}", or at any other section' if heading else "at a section"
+        notice = notice.with_line(f"\nNot run since the kernel started, so taken as saved: {_listed(not_run)}.")
+        notice = notice.with_line(
+            f"To go on {place}, click its heading and {RUN_ABOVE}. Training that is done is loaded, not repeated."
+        )
+    notice.show()
 
 
 def save_weights(arrays: Mapping[str, Any]) -> None:
-    """Write the weights for grading. The file that they replace is kept, in case it was the better one."""
-    key = _checker().key
-    assert key.trained, "this assignment has no trained result"
-    plain = {
-        name: np.asarray(value.detach().cpu() if hasattr(value, "detach") else value) for name, value in arrays.items()
-    }
-    try:
-        require_fit(plain, key.trained)
-    except CourseError as error:
-        Notice("✗ The weights were not saved.", str(error), BAD).show()
-        return
-    path, note, packed = Path(key.weights_name), "", io.BytesIO()
-    if vars(sys.modules["__main__"]).get("QUICK"):
-        plain[QUICK_MARK] = np.array(True)
-        if path.exists() and not is_from_quick_run(path):
-            Notice(f"○ QUICK is True, so the weights of your full run stay in {path}.").show()
-            return
-    np.savez_compressed(packed, **plain)  # type: ignore[arg-type]
-    if path.exists() and path.read_bytes() != packed.getvalue():
-        previous = path.with_suffix(".previous.npz")
-        write_atomically(previous, path.read_bytes())
-        note = f"The weights that it held are now in {previous}."
-    write_atomically(path, packed.getvalue())
-    Notice(f"✓ Saved {path}", note, GOOD).show()
+    """Write the weights for grading, unless the saved ones are better."""
+    keep_weights(_checker().key, arrays, Path.cwd(), _dev_figures(_work())).show()
 
 
 def hand_in(student_id: str, pdf: bool = False) -> None:
-    """Write `<student_id>.zip`, and show what it will earn."""
-    handout, student_id = _checker().handout, str(student_id).strip()
+    """Write `<student_id>.zip`, and show what it will earn. This needs no other cell to have been run."""
+    student_id = str(student_id).strip()
     try:
+        handout = _started.handout if _started else find_handout(nearest_assignment())
         if not student_id:
             Notice("○ To make the zip, type your student id between the quotes and run this cell.").show()
         elif colab.on_colab():
-            colab.download(submit(handout, student_id, colab.open_notebook(), Path.cwd(), pdf))
+            colab.download(submit(handout, student_id, colab.open_notebook(), Path.cwd(), pdf, cells_run()))
         else:
-            submit_saved(handout, student_id, pdf)
+            submit_saved(handout, student_id, pdf, cells_run())
     except (CourseError, OSError) as error:
         Notice("✗ Handing in failed.", str(error), BAD).show()
 
@@ -152,21 +118,17 @@ def _checker() -> Checker:
     return _started
 
 
-def _definitions() -> Definitions:
-    shell = get_ipython()
-    history = shell and shell.history_manager
-    sources = history.input_hist_raw if history else [inspect.getsource(sys.modules["__main__"])]
-    last_runs = list(dict.fromkeys(reversed(sources)))[::-1]
-    return Definitions([Cell(source) for source in last_runs], history=True)
+def _work() -> Work:
+    handout, notebook = _checker().handout, list[SavedCell]()
+    with suppress(CourseError, OSError):  # A script has none, and a notebook may be in the middle of being saved.
+        notebook = read_saved(next(iter(find_notebooks(handout))))
+    return Work(handout, cells_run(), notebook)
 
 
-def _trained_notice(checker: Checker) -> Notice:
-    key = checker.key
-    assert key.trained, "this assignment has no trained result"
-    if problem := weights_problem(key, Path.cwd()):
-        return Notice(f"○ {TRAINED_RESULT}", problem)
-    scale = (
-        f"When you hand in they are marked on {key.trained.measure}: all {key.trained_points:g} points at "
-        f"{key.trained.full_marks_at:g}, none at {key.trained.no_marks_at:g}, and in proportion between."
-    )
-    return Notice(f"✓ {TRAINED_RESULT}   the weights are saved, and fit", scale, GOOD)
+def _dev_figures(work: Work) -> DevFigures:
+    checker = _checker()
+    return DevFigures(checker.handout, work, lambda name: checker.verdict(work, name).passed)
+
+
+def _listed(names: Iterable[str]) -> str:
+    return ", ".join(f"`{name}`" for name in names)

@@ -22,6 +22,15 @@ class Notice:
     body: str = ""
     tint: str = NEUTRAL
 
+    def __post_init__(self) -> None:
+        # Under the C locale, the accents of a path or an argument arrive as stray bytes.
+        for part in ("headline", "body"):
+            text = getattr(self, part).encode("utf-8", "surrogateescape").decode("utf-8", "replace")
+            object.__setattr__(self, part, text)
+
+    def with_line(self, line: str) -> "Notice":
+        return Notice(self.headline, f"{self.body}\n{line}".lstrip("\n"), self.tint)
+
     def __repr__(self) -> str:
         return "\n  ".join([self.headline, *self.body.splitlines()])
 
@@ -63,9 +72,7 @@ def verdict_notice(verdict: Verdict, has_gradients: bool) -> Notice:
     return Notice(headline, verdict.explanation, GOOD if verdict.passed else BAD)
 
 
-def summary_notice(
-    key: Key, verdicts: Mapping[str, Verdict], weights_problem: str | None, next_step: bool = True
-) -> Notice:
+def summary_notice(key: Key, verdicts: Mapping[str, Verdict], weights: Notice | None, next_step: bool = True) -> Notice:
     core = [verdict for name, verdict in verdicts.items() if not key.exercises[name].extra_credit]
     extra = [verdict for name, verdict in verdicts.items() if key.exercises[name].extra_credit]
     headline = f"Exercises: {_total(core)} points" + (f", and {_total(extra)} extra credit" if extra else "")
@@ -73,18 +80,17 @@ def summary_notice(
         f"{symbol(verdict)} {verdict.exercise}  {_total([verdict])}{'  (extra credit)' if verdict in extra else ''}"
         for verdict in verdicts.values()
     ]
-    if key.trained:
-        state = weights_problem or "the weights fit, and are measured when you hand in."
-        lines.append(f"{'○' if weights_problem else '✓'} Trained result ({key.trained_points:g} points): {state}")
+    lines += [repr(weights)] if weights else []
+    needs_training = bool(weights and weights.headline[0] in "○✗")
     unfinished = next((verdict.exercise for verdict in core if not verdict.passed), None)
     if unfinished:
         advice = f'`{unfinished}`. `check("{unfinished}")` says what it needs.'
-    elif weights_problem:
-        advice = "train, and save the weights."
+    elif needs_training:
+        advice = "the trained result, as its line above says."
     else:
         advice = f"{'finish the written answers, ' if key.questions else ''}save the notebook and hand in."
     lines += [f"Next: {advice}"] if next_step else []
-    return Notice(headline, "\n".join(lines), NEUTRAL if unfinished or weights_problem else GOOD)
+    return Notice(headline, "\n".join(lines), NEUTRAL if unfinished or needs_training else GOOD)
 
 
 def _total(verdicts: list[Verdict]) -> str:

@@ -1,11 +1,13 @@
 """Finding an assignment's files: in an unzipped handout, or in a course folder."""
 
+import importlib
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 from coursekit.errors import CourseError
 from coursekit.judging.key import Key, read_key
-from coursekit.judging.weights import is_from_quick_run, read_weights
+from coursekit.running.quiet import without_start_up_lines
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,13 @@ class Handout:
     @property
     def shipped(self) -> dict[str, bytes]:
         return {name: (self.code_folder / name).read_bytes() for name in self.key.ships}
+
+    def prepare_imports(self) -> None:
+        if str(self.code_folder) not in sys.path:
+            sys.path.insert(0, str(self.code_folder))
+        if "tensorflow" in self.key.frameworks and "tensorflow" not in sys.modules:
+            with without_start_up_lines():
+                importlib.import_module("tensorflow").config.list_physical_devices()  # It also speaks as it looks.
 
 
 def key_paths() -> dict[str, Path]:
@@ -38,16 +47,10 @@ def find_handout(assignment: str) -> Handout:
     return Handout(read_key(paths[assignment]), folder, code_folder)
 
 
-def weights_problem(key: Key, folder: Path) -> str | None:
-    if not key.trained:
-        return None
-    path = folder / key.weights_name
-    if not path.exists():
-        return f"There is no {path.name} yet: run the training cells, and the one that saves the weights."
-    try:
-        read_weights(path.read_bytes(), key.trained)
-    except CourseError as error:
-        return str(error)
-    if is_from_quick_run(path):
-        return "The weights are from a run with QUICK = True, and will earn little. Set it to False and train again."
-    return None
+def nearest_assignment() -> str:
+    paths = key_paths()
+    names = [name for name, path in paths.items() if path.parent == Path.cwd()] or list(paths)
+    if len(names) != 1:
+        advice = f"Name one after your id: {', '.join(names)}." if names else "Run this in the handout's folder."
+        raise CourseError(f"Which assignment? {advice}")
+    return names[0]

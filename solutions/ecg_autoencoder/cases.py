@@ -493,6 +493,8 @@ ASSIGNMENT = Assignment(
         no_marks_at=0.45,
         full_marks_at=0.22,
         suspicious_at=0.09,
+        dev_measure="RMSE on the validation beats",
+        dev_gap=0.03,
     ),
     data=("ecg5000",),
     ships=("ecg_plots.py", "ecg_series_files.py"),

@@ -63,7 +63,9 @@ from data_scripts import ecg5000
 torch.set_num_threads(1)  # The matrices are too small to be worth sharing between cores.
 
 # %% tags=["settings"]
-QUICK = False  # True shortens every run, to try the notebook out. Its weights earn few marks or none.
+QUICK = (
+    False  # True shortens every run, to try the notebook out. Its weights earn few marks or none.
+)
 SEED = 0
 FRAME = 10  # Values per LSTM step; at most 20 for marking.
 HIDDEN = 64  # At most 128 for marking.
@@ -90,10 +92,16 @@ DETECTOR_UPDATES = 60 if QUICK else 1000  # For the extra credit.
 train, test = ecg5000.load(ecg5000.TRAIN), ecg5000.load(ecg5000.TEST)
 is_validation = np.arange(len(train.labels)) % 5 == 4
 fit_beats, validation_beats = train.values[~is_validation], train.values[is_validation]
-all_beats, all_labels = np.concatenate([train.values, test.values]), np.concatenate([train.labels, test.labels])
+all_beats, all_labels = (
+    np.concatenate([train.values, test.values]),
+    np.concatenate([train.labels, test.labels]),
+)
 
 print(ecg5000.CREDIT)
-print(f"{len(fit_beats)} beats to fit, {len(validation_beats)} to validate, {len(test.values)} to test")
+print(
+    f"{len(fit_beats)} beats to fit, {len(validation_beats)} to validate, "
+    f"{len(test.values)} to test"
+)
 ecg_plots.class_gallery(train.values, train.labels)
 ecg_plots.class_counts(train.labels, test.labels)
 
@@ -184,7 +192,9 @@ check("pad_batch")
 
 # %%
 crop_lengths = np.random.default_rng(SEED).integers(70, ecg5000.LENGTH + 1, len(validation_beats))
-validation_crops = [beat[:length] for beat, length in zip(validation_beats, crop_lengths, strict=True)]
+validation_crops = [
+    beat[:length] for beat, length in zip(validation_beats, crop_lengths, strict=True)
+]
 
 if ready("pad_batch"):
     ecg_plots.padded_batch(*pad_batch(validation_crops[::6]))
@@ -201,12 +211,15 @@ def valid_mask(lengths: Int[Tensor, "batch"], time: int) -> Bool[Tensor, "batch 
     return torch.arange(time)[None, :] < lengths[:, None]
 
 
-def highest_values(x: Float[Tensor, "batch time"], lengths: Int[Tensor, "batch"]) -> Float[Tensor, "batch"]:
+def highest_values(
+    x: Float[Tensor, "batch time"], lengths: Int[Tensor, "batch"]
+) -> Float[Tensor, "batch"]:
     """The largest real value of each series."""
     return torch.where(valid_mask(lengths, x.shape[1]), x, -math.inf).amax(dim=1)
 
 
-print(highest_values(torch.tensor([[-4.0, -7.0, 99.0], [1.0, 5.0, 2.0]]), torch.tensor([2, 3])))  # -4 and 5, not 99
+# -4 and 5, not 99
+print(highest_values(torch.tensor([[-4.0, -7.0, 99.0], [1.0, 5.0, 2.0]]), torch.tensor([2, 3])))
 
 # %% [markdown]
 # ### Frames
@@ -245,9 +258,11 @@ print(highest_values(torch.tensor([[-4.0, -7.0, 99.0], [1.0, 5.0, 2.0]]), torch.
 def to_frames(
     x: Float[Tensor, "batch time"], lengths: Int[Tensor, "batch"], frame: int
 ) -> tuple[Float[Tensor, "batch step frame"], Int[Tensor, "batch"]]:
-    """Cut x into ceil(time / frame) frames of neighbouring values, with zeros after the end of each series.
+    """Cut x into ceil(time / frame) frames of neighbouring values, with zeros after the end of each
+    series.
 
-    Return the frames and, per series, how many of them hold a real value (int64). Leave x itself as it is.
+    Return the frames and, per series, how many of them hold a real value (int64). Leave x itself as
+    it is.
     """
     # BEGIN SOLUTION
     batch, time = x.shape
@@ -297,11 +312,18 @@ class NextFrame(nn.Module):
         self.lstm = nn.LSTM(frame, hidden, num_layers=3, batch_first=True)
         self.to_frame = nn.Linear(hidden, frame)
 
-    def forward(self, frames: Float[Tensor, "batch step frame"]) -> Float[Tensor, "batch step frame"]:
+    def forward(
+        self, frames: Float[Tensor, "batch step frame"]
+    ) -> Float[Tensor, "batch step frame"]:
         outputs, (h, c) = self.lstm(frames)
         print("outputs, the top layer at every step [batch, step, hidden]:", list(outputs.shape))
-        print("h and c, every layer at the final step [layer, batch, hidden]:", list(h.shape), list(c.shape))
-        return self.to_frame(outputs)  # A linear layer acts on the last axis, whatever comes before it.
+        print(
+            "h and c, every layer at the final step [layer, batch, hidden]:",
+            list(h.shape),
+            list(c.shape),
+        )
+        # A linear layer acts on the last axis, whatever comes before it.
+        return self.to_frame(outputs)
 
 
 print("guesses:", list(NextFrame(frame=10, hidden=8)(torch.zeros(5, 14, 10)).shape))
@@ -366,10 +388,15 @@ if ready("Encoder"):
     torch.manual_seed(SEED)
     encoder = Encoder(frame=10, hidden=32, latent=4, dropout=0.0)
     for weights in encoder.parameters():
-        nn.init.normal_(weights, std=0.3)  # Larger than usual, so that z reacts visibly to what is read.
-    frames = torch.cat([torch.tensor(fit_beats[0]).reshape(1, 14, 10), 5 * torch.randn(1, 10, 10)], dim=1)
+        # Larger than usual, so that z reacts visibly to what is read.
+        nn.init.normal_(weights, std=0.3)
+    frames = torch.cat(
+        [torch.tensor(fit_beats[0]).reshape(1, 14, 10), 5 * torch.randn(1, 10, 10)], dim=1
+    )
     while_reading = torch.cat([encoder(frames, torch.tensor([count])) for count in range(1, 15)])
-    while_padding = torch.cat([encoder(frames[:, : 14 + extra], torch.tensor([14])) for extra in range(11)])
+    while_padding = torch.cat(
+        [encoder(frames[:, : 14 + extra], torch.tensor([14])) for extra in range(11)]
+    )
     ecg_plots.encoder_traces(while_reading.detach(), while_padding.detach())
 
 # %% [markdown]
@@ -487,7 +514,9 @@ class Autoencoder(nn.Module):
 
     def forward(
         self, x: Float[Tensor, "batch time"], lengths: Int[Tensor, "batch"]
-    ) -> tuple[Float[Tensor, "batch time"], Float[Tensor, "batch time"], Float[Tensor, "batch latent"]]:
+    ) -> tuple[
+        Float[Tensor, "batch time"], Float[Tensor, "batch time"], Float[Tensor, "batch latent"]
+    ]:
         """Return mu and sigma, both shaped like x, and z."""
         # BEGIN SOLUTION
         z = self.encode(x, lengths)
@@ -521,7 +550,9 @@ def reconstruct(model: nn.Module, series: Any) -> tuple[Tensor, Tensor]:
 
 
 def rmse(series: Any, drawn: Any) -> float:
-    errors = [values - np.asarray(row)[: len(values)] for values, row in zip(series, drawn, strict=True)]
+    errors = [
+        values - np.asarray(row)[: len(values)] for values, row in zip(series, drawn, strict=True)
+    ]
     return float(np.sqrt(np.mean(np.concatenate(errors) ** 2)))
 
 
@@ -586,7 +617,9 @@ check("sequence_nll")
 if ready("sequence_nll"):
     sigmas, one = torch.logspace(-2, 0.5, 100), torch.ones(1, 1)
     costs = {
-        f"error {error}": [float(sequence_nll(error * one, 0 * one, s * one, torch.tensor([1]))) for s in sigmas]
+        f"error {error}": [
+            float(sequence_nll(error * one, 0 * one, s * one, torch.tensor([1]))) for s in sigmas
+        ]
         for error in (0.0, 0.3, 1.0)
     }
     ecg_plots.nll_curves(sigmas, costs, SIGMA_FLOOR)
@@ -644,8 +677,8 @@ if ready("sequence_nll"):
 
 # %% nbgrader={"grade": false, "grade_id": "marginal_penalty", "locked": false, "schema_version": 3, "solution": true}
 def marginal_penalty(z: Float[Tensor, "batch latent"]) -> Float[Tensor, ""]:
-    """The mean over latent dimensions of mean² + var − log var − 1, with the population moments over
-    the batch.
+    """The mean over latent dimensions of mean² + var − log var − 1, with the population moments
+    over the batch.
     """
     # BEGIN SOLUTION
     mean = z.mean(dim=0)
@@ -662,8 +695,15 @@ if ready("marginal_penalty"):
     torch.manual_seed(SEED)
     blob = torch.randn(300, 2)
     clumps = 0.2 * blob + blob[:, :1].sign()
-    clouds = {"standard": blob, "shifted": blob + 1.5, "squashed": blob * torch.tensor([1, 0.1]), "two clumps": clumps}
-    ecg_plots.penalty_clouds({f"{name}: {float(marginal_penalty(z)):.2f}": z for name, z in clouds.items()})
+    clouds = {
+        "standard": blob,
+        "shifted": blob + 1.5,
+        "squashed": blob * torch.tensor([1, 0.1]),
+        "two clumps": clumps,
+    }
+    ecg_plots.penalty_clouds(
+        {f"{name}: {float(marginal_penalty(z)):.2f}": z for name, z in clouds.items()}
+    )
 
 # %% [markdown]
 # The two clumps cost almost nothing. The penalty fixes two moments of each coordinate, and leaves the classes free to
@@ -704,7 +744,8 @@ def total_loss(
 ) -> Float[Tensor, ""]:
     """The loss of one batch.
 
-    model(x, lengths) returns mu, sigma and z; call it once. The terms are nll(x, mu, sigma, lengths)
+    model(x, lengths) returns mu, sigma and z; call it once. The terms are nll(x, mu, sigma,
+    lengths)
     and penalty(z).
     """
     # BEGIN SOLUTION
@@ -791,20 +832,24 @@ check("train_step")
 # %% [markdown]
 # The loop is provided. Its learning rate falls along a cosine to zero. With only 400 beats the model would soon know
 # them by heart, so `draw_batch` **blends** each beat with a little of another (as in *mixup*; Zhang and others, 2018),
-# and no batch is seen twice. No label enters anywhere. You can interrupt a run and keep what it has learned.
+# and no batch is seen twice. No label enters anywhere. `training.steps` saves a run as it goes, so
+# you can interrupt it, or restart the kernel, and go on.
 
 # %%
 TRAINING_PARTS = (*MODEL_PARTS, "sequence_nll", "marginal_penalty", "total_loss", "train_step")
 
 
 def draw_batch(x: Tensor, lengths: Tensor, blend: float, crop: bool) -> tuple[Tensor, Tensor]:
-    """Random rows, each with up to `blend` of an equally long neighbour; `crop` cuts off up to half of each."""
+    """Random rows, each with up to `blend` of an equally long neighbour; `crop` cuts off up to half
+    of each.
+    """
     rows = torch.randperm(len(x))[:BATCH_SIZE]
     x, lengths = x[rows], lengths[rows]
     share = (blend * torch.rand(len(x)) * (lengths == lengths.roll(1)))[:, None]
     x = (1 - share) * x + share * x.roll(1, dims=0)
     if crop:
-        lengths = (lengths * (1 - torch.rand(len(x)) / 2)).ceil().long()  # What is cut off stays in x, as junk.
+        # What is cut off stays in x, as junk.
+        lengths = (lengths * (1 - torch.rand(len(x)) / 2)).ceil().long()
     return x, lengths
 
 
@@ -820,18 +865,29 @@ def fit(
     blend: float = 0.5,
     crop: bool = False,
 ) -> dict[str, dict[int, float]]:
-    """Train the model in place. Return the loss, and the RMSEs if there is a validation set, by update."""
+    """Train the model in place. Return the loss, and the RMSEs if there is a validation set, by
+    update.
+    """
     x, lengths = pad_batch(list(series))
-    loss_fn = partial(total_loss, nll=sequence_nll, penalty=penalty or marginal_penalty, weight=weight)
+    loss_fn = partial(
+        total_loss, nll=sequence_nll, penalty=penalty or marginal_penalty, weight=weight
+    )
     optimizer = torch.optim.Adam(model.parameters(), lr=LEARNING_RATE)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, updates)
     history: dict[str, dict[int, float]] = {"loss": {}, "training": {}, "validation": {}}
+    state = [model, optimizer, schedule, torch.default_generator, history]
     with training.interruptible():
-        for update in training.progress(range(1, updates + 1), label):
-            history["loss"][update] = train_step(model, optimizer, loss_fn, *draw_batch(x, lengths, blend, crop), 1.0)
+        for done in training.steps(label, updates, state, (fit, locals())):
+            update = done + 1
+            history["loss"][update] = train_step(
+                model, optimizer, loss_fn, *draw_batch(x, lengths, blend, crop), 1.0
+            )
             schedule.step()
             if not math.isfinite(history["loss"][update]):
-                print(f"Stopped: the loss is not finite at update {update}. Do all checks pass? Lower LEARNING_RATE.")
+                print(
+                    f"Stopped: the loss is not finite at update {update}. "
+                    "Do all checks pass? Lower LEARNING_RATE."
+                )
                 break
             if validation is not None and update % max(1, updates // 40) == 0:
                 for name, part in (("training", series), ("validation", validation)):
@@ -862,7 +918,24 @@ if ready(*TRAINING_PARTS):
 # This takes about a minute. Expect the loss to end near **−1.1**, and the validation RMSE near **0.15**. The test beats
 # score about 0.03 worse: 100 validation beats are a small sample.
 
+
 # %%
+def dev_figure(weights: dict[str, np.ndarray], passes: Callable[..., bool]) -> float | None:
+    """How saved weights are judged: by your own model on the validation beats, once its checks
+    pass.
+    """
+    if not passes(*MODEL_PARTS):
+        return None
+    frame = weights["encoder.lstm.weight_ih_l0"].shape[1]
+    latent, hidden = weights["encoder.to_latent.weight"].shape
+    saved = Autoencoder(frame, hidden, latent, 0.0)
+    saved.load_state_dict(
+        {name: torch.tensor(array) for name, array in weights.items()}, strict=False
+    )
+    beats = ecg5000.load(ecg5000.TRAIN).values[4::5]
+    return rmse(beats, reconstruct(saved, beats)[0])
+
+
 model: Any = None
 if ready(*TRAINING_PARTS):
     model = new_model()
@@ -874,7 +947,10 @@ if ready(*TRAINING_PARTS):
 
 def is_trained(model: Any) -> bool:
     if model is None:
-        print("This cell needs the trained model: finish Part 4, and run the cell under 'The real run'.")
+        print(
+            "This cell needs the trained model: finish Part 4, "
+            "and run the cell under 'The real run'."
+        )
     return model is not None
 
 
@@ -884,7 +960,7 @@ def is_trained(model: Any) -> bool:
 # The saved weights are marked by their RMSE on 1,500 beats that they were not trained on: every third test beat.
 # **0.22 or less** earns all the points, 0.45 or more earns none, and the scale between is linear. The settings above
 # are enough. You may tune them, within the limits noted there; with more than 20 latent numbers the task would be
-# copying.
+# copying. The check below estimates your points from the validation beats. A worse run never replaces better weights.
 
 # %% nbgrader={"grade": true, "grade_id": "check_trained_result", "locked": true, "points": 15, "schema_version": 3, "solution": false}
 check("trained_result")
@@ -904,14 +980,19 @@ if is_trained(model):
     mu, sigma = reconstruct(crop_model, validation_crops)
     print(f"RMSE on crops, trained on crops:       {rmse(validation_crops, mu):.3f}")
     print(
-        f"RMSE on crops, trained on whole beats: {rmse(validation_crops, reconstruct(model, validation_crops)[0]):.3f}"
+        "RMSE on crops, trained on whole beats: "
+        f"{rmse(validation_crops, reconstruct(model, validation_crops)[0]):.3f}"
     )
-    ecg_plots.reconstructions(validation_crops[::17], mu[::17], sigma[::17], "Cropped validation beats")
+    ecg_plots.reconstructions(
+        validation_crops[::17], mu[::17], sigma[::17], "Cropped validation beats"
+    )
 
     x, lengths = pad_batch(validation_crops)
     junk = torch.where(valid_mask(lengths, x.shape[1] + 33), F.pad(x, (0, 33)), 1000.0)
     for name, batch in (("zeros", x), ("more padding, full of 1000s", junk)):
-        loss = total_loss(crop_model, batch, lengths, sequence_nll, marginal_penalty, PENALTY_WEIGHT)
+        loss = total_loss(
+            crop_model, batch, lengths, sequence_nll, marginal_penalty, PENALTY_WEIGHT
+        )
         print(f"Loss {loss.item():.5f} with {name}")
 
 # %% [markdown]
@@ -946,8 +1027,12 @@ if is_trained(model):
 
 
 # %% nbgrader={"grade": false, "grade_id": "vae_kl", "locked": false, "schema_version": 3, "solution": true}
-def vae_kl(mu: Float[Tensor, "batch latent"], sigma: Float[Tensor, "batch latent"]) -> Float[Tensor, ""]:
-    """KL(N(mu, sigma²) ‖ N(0, 1)) in nats, summed over the latent dimensions and averaged over the batch."""
+def vae_kl(
+    mu: Float[Tensor, "batch latent"], sigma: Float[Tensor, "batch latent"]
+) -> Float[Tensor, ""]:
+    """KL(N(mu, sigma²) ‖ N(0, 1)) in nats, summed over the latent dimensions and averaged over the
+    batch.
+    """
     # BEGIN SOLUTION
     variance = sigma**2
     terms = 0.5 * (mu**2 + variance - variance.log() - 1)
@@ -972,14 +1057,18 @@ def split_gaussian(code: Tensor) -> tuple[Tensor, Tensor]:
 
 
 class SamplingDecoder(nn.Module):
-    """Turns your autoencoder into a VAE: it decodes a draw from the Gaussian that the encoder describes."""
+    """Turns your autoencoder into a VAE: it decodes a draw from the Gaussian that the encoder
+    describes.
+    """
 
     def __init__(self, latent: int) -> None:
         super().__init__()
         self.decoder = Decoder(latent, HIDDEN, FRAME)
 
     def forward(self, z: Tensor, time: int) -> tuple[Tensor, Tensor]:
-        return self.decoder(torch.distributions.Normal(*split_gaussian(z), validate_args=False).rsample(), time)
+        return self.decoder(
+            torch.distributions.Normal(*split_gaussian(z), validate_args=False).rsample(), time
+        )
 
 
 if ready(*TRAINING_PARTS, "vae_kl"):
@@ -995,7 +1084,9 @@ if ready(*TRAINING_PARTS, "vae_kl"):
         fit(rival, fit_beats, SHORT_UPDATES, name, **options)
         error = rmse(validation_beats, reconstruct(rival, validation_beats)[0])
         code = rival.encode(*pad_batch(list(train.values))).detach()
-        spaces[f"{name}\nvalidation RMSE {error:.2f}"] = split_gaussian(code) if rival is vae else (code, None)
+        spaces[f"{name}\nvalidation RMSE {error:.2f}"] = (
+            split_gaussian(code) if rival is vae else (code, None)
+        )
     ecg_plots.latent_spaces(spaces, train.labels)
 
 # %% [markdown]
@@ -1087,7 +1178,10 @@ def latents_of(model: Any, series: Any) -> np.ndarray:
 
 if is_trained(model) and ready("encode_all"):
     latents = latents_of(model, all_beats)
-    print(f"Shape {latents.shape}; the same on a second call: {np.array_equal(latents, latents_of(model, all_beats))}")
+    print(
+        f"Shape {latents.shape}; the same on a second call: "
+        f"{np.array_equal(latents, latents_of(model, all_beats))}"
+    )
     ecg_plots.latent_table(latents, all_labels)
 
 # %% [markdown]
@@ -1149,12 +1243,16 @@ def project(x: np.ndarray, pca: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
     return (x - mean) @ components.T
 
 
+def t_sne(x: np.ndarray) -> np.ndarray:
+    return TSNE(max_iter=500, random_state=SEED).fit_transform(x)
+
+
 if is_trained(model) and ready("encode_all", "fit_pca"):
     shown = slice(None, None, len(all_beats) // 250 if QUICK else 1)
     latents = latents_of(model, all_beats[shown])
     maps = {
         "PCA": project(latents, fit_pca(latents, 2)),
-        "t-SNE": TSNE(max_iter=500, random_state=SEED).fit_transform(latents),
+        "t-SNE": training.remembered("t-SNE", t_sne, latents),
     }
     ecg_plots.latent_maps(maps, all_labels[shown], ecg5000.CLASS_NAMES)
 
@@ -1168,14 +1266,20 @@ if is_trained(model) and ready("encode_all", "fit_pca"):
 if is_trained(model) and ready("fit_pca"):
     mu, sigma = reconstruct(model, test.values)
     firsts = np.unique(test.labels, return_index=True)[1]
-    ecg_plots.reconstructions(test.values[firsts], mu[firsts], sigma[firsts], "Test beats", ecg5000.CLASS_NAMES)
-    print(f"Values within two sigma: {np.mean(np.abs(test.values - mu.numpy()) < 2 * sigma.numpy()):.1%}")
+    ecg_plots.reconstructions(
+        test.values[firsts], mu[firsts], sigma[firsts], "Test beats", ecg5000.CLASS_NAMES
+    )
+    print(
+        "Values within two sigma: "
+        f"{np.mean(np.abs(test.values - mu.numpy()) < 2 * sigma.numpy()):.1%}"
+    )
 
     mean, components = fit_pca(fit_beats, LATENT)
     drawings = {
         "the mean beat": np.broadcast_to(mean, test.values.shape),
         "your autoencoder": mu,
-        f"PCA with {LATENT} components": mean + project(test.values, (mean, components)) @ components,
+        f"PCA with {LATENT} components": mean
+        + project(test.values, (mean, components)) @ components,
     }
     for name, drawn in drawings.items():
         print(f"Test RMSE {rmse(test.values, drawn):.3f} for {name}")
@@ -1361,7 +1465,10 @@ check("linear_probe")
 # %%
 if is_trained(model) and ready("encode_all", "linear_probe"):
     predictions = linear_probe(
-        LogisticRegression(max_iter=1000), latents_of(model, train.values), train.labels, latents_of(model, test.values)
+        LogisticRegression(max_iter=1000),
+        latents_of(model, train.values),
+        train.labels,
+        latents_of(model, test.values),
     )
     print(f"Accuracy: {np.mean(predictions == test.labels):.1%}")
     ecg_plots.class_table(test.labels, predictions, ecg5000.CLASS_NAMES, "predicted class")
@@ -1595,7 +1702,9 @@ check("roc_points")
 
 
 # %%
-def anomaly_curves(detector: Any, normal_beats: np.ndarray, test: ecg5000.Beats) -> dict[str, tuple[np.ndarray, ...]]:
+def anomaly_curves(
+    detector: Any, normal_beats: np.ndarray, test: ecg5000.Beats
+) -> dict[str, tuple[np.ndarray, ...]]:
     """Per method: the test beats' scores, and the false-positive and true-positive rates."""
     x, lengths = pad_batch(list(test.values))
     mean, components = fit_pca(normal_beats, LATENT)
@@ -1605,7 +1714,10 @@ def anomaly_curves(detector: Any, normal_beats: np.ndarray, test: ecg5000.Beats)
         "Mean normal beat": torch.tensor(mean).expand_as(x),
     }
     scores = {name: anomaly_scores(x, drawn, lengths).numpy() for name, drawn in drawings.items()}
-    return {name: (found, *roc_points(found, test.labels != ecg5000.NORMAL)) for name, found in scores.items()}
+    return {
+        name: (found, *roc_points(found, test.labels != ecg5000.NORMAL))
+        for name, found in scores.items()
+    }
 
 
 if ready(*TRAINING_PARTS, "fit_pca", "anomaly_scores", "roc_points"):
@@ -1632,15 +1744,21 @@ OWN_DECIMAL = ""  # "." or ",". Needed only if the reader asks for it.
 
 # %%
 if ready(*TRAINING_PARTS, "encode_all", "fit_pca"):
-    own = ecg_series_files.read_series(OWN_FILE or ecg_series_files.write_example(), OWN_LABELS, OWN_DECIMAL)
+    own = ecg_series_files.read_series(
+        OWN_FILE or ecg_series_files.write_example(), OWN_LABELS, OWN_DECIMAL
+    )
     print(own.describe())
     own_series = own.standardised()
     own_fit, own_validation = ecg_series_files.hold_out(own_series)
-    own_model = new_model(frame=math.ceil(max(map(len, own_series)) / 14))  # About 14 steps, however long they are.
+    # About 14 steps, however long they are.
+    own_model = new_model(frame=math.ceil(max(map(len, own_series)) / 14))
     fit(own_model, own_fit, SHORT_UPDATES, "Your series")
 
     mu, sigma = reconstruct(own_model, own_validation)
-    print(f"RMSE on {len(own_validation)} held-out series: {rmse(own_validation, mu):.2f} (a flat line scores 1)")
+    print(
+        f"RMSE on {len(own_validation)} held-out series: "
+        f"{rmse(own_validation, mu):.2f} (a flat line scores 1)"
+    )
     ecg_plots.reconstructions(own_validation[:6], mu[:6], sigma[:6], "Your series, held out")
     latents = latents_of(own_model, own_series)
     names, numbers = np.unique(own.labels, return_inverse=True)

@@ -501,6 +501,8 @@ ASSIGNMENT = Assignment(
         no_marks_at=0.65,
         full_marks_at=0.82,
         suspicious_at=0.90,
+        dev_measure="root accuracy on the dev set",
+        dev_gap=-0.01,
     ),
     data=("sst",),
     ships=("tree_brackets.py", "tree_learners.py", "tree_plots.py", "word_vectors.py"),

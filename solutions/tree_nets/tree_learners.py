@@ -43,6 +43,9 @@ class Learner(Protocol):
     def weights(self) -> Weights:
         """A copy of the weights."""
 
+    def state(self) -> list[Any]:
+        """All that `learn` changes."""
+
 
 def as_tensors(tree: FlatTree) -> FlatTree:
     return FlatTree(*(tf.convert_to_tensor(array, spec.dtype) for array, spec in zip(tree, ANY_TREE, strict=True)))
@@ -138,6 +141,9 @@ class TensorFlowLearner:
     def weights(self) -> Weights:
         return {name: variable.numpy() for name, variable in self.variables.items()}
 
+    def state(self) -> list[Any]:
+        return [*self.variables.values(), *self.squares.values()]
+
 
 class TorchLearner:
     """`states(model, batch)` gives the `[node, d]` states of a minibatch, tree after tree."""
@@ -157,7 +163,6 @@ class TorchLearner:
         self.unport = inverse_of(port_weights, weights, vocabulary)
         # Sparse while the lookups add up, or each would cost a whole table of zeros; then dense, as clipping needs.
         self.model.embedding.sparse = True
-        self.model.embedding.weight.register_post_accumulate_grad_hook(_make_gradient_dense)
         self.model.embedding.requires_grad_(recipe.embedding_rate != 0)
         groups = {
             "matrices": [self.model.left.weight, self.model.right.weight, self.model.output.weight],
@@ -181,7 +186,8 @@ class TorchLearner:
         return self.train_step(self.model, self.optimizer, lambda: self.sentiment_loss(self._forward(batch), labels))
 
     def _forward(self, batch: Sequence[FlatTree]) -> torch.Tensor:
-        return self.model.output(self.states(self.model, batch))
+        table = {"model.embedding.weight": _DenseGradient.apply(self.model.embedding.weight)}
+        return self.model.output(torch.func.functional_call(_Walk(self.model, self.states), table, (batch,)))
 
     def logits(self, batch: Sequence[FlatTree]) -> np.ndarray:
         with torch.no_grad():
@@ -190,9 +196,31 @@ class TorchLearner:
     def weights(self) -> Weights:
         return self.unport(list(self.model.parameters()))
 
+    def state(self) -> list[Any]:
+        return [self.model, self.optimizer]
 
-def _make_gradient_dense(parameter: Any) -> None:
-    parameter.grad = parameter.grad.to_dense()
+
+class _Walk(torch.nn.Module):
+    """A walk as a module, so that the model's table can be swapped while it runs."""
+
+    def __init__(self, model: torch.nn.Module, states: Callable[..., torch.Tensor]) -> None:
+        super().__init__()
+        self.model, self.states = model, states
+
+    def forward(self, batch: Sequence[FlatTree]) -> torch.Tensor:
+        return self.states(self.model, batch)
+
+
+class _DenseGradient(torch.autograd.Function):
+    """The table itself, but its gradient is dense, whether `backward` or `autograd.grad` asks for it."""
+
+    @staticmethod
+    def forward(context: Any, table: torch.Tensor) -> torch.Tensor:
+        return table.view_as(table)
+
+    @staticmethod
+    def backward(context: Any, *gradients: torch.Tensor) -> torch.Tensor:
+        return gradients[0].to_dense()
 
 
 def inverse_of(
@@ -209,7 +237,7 @@ def inverse_of(
         return {name: part.reshape(like[name].shape) for name, part in zip(like, parts, strict=True)}
 
     def pack(tensors: Sequence[torch.Tensor]) -> np.ndarray:
-        return parameters_to_vector(tensor.detach().contiguous() for tensor in tensors).numpy()
+        return parameters_to_vector(tensor.detach().to_dense().contiguous() for tensor in tensors).numpy()
 
     numbered = port_weights(unpack(np.arange(ends[-1], dtype=np.float32)), vocabulary)
     places = np.argsort(pack(list(numbered.parameters())), kind="stable")

@@ -83,7 +83,8 @@ warnings.filterwarnings("ignore", "Converting sparse IndexedSlices")
 # text tells you to expect is for `QUICK = False`.
 
 # %% tags=["settings"]
-QUICK = False  # True shortens every run, to see that all cells work. Its weights will not earn the full mark.
+# True shortens every run, to see that all cells work. Its weights will not earn the full mark.
+QUICK = False
 SEED = 0
 DIMENSIONS = 50  # At most 300.
 MIN_COUNT = 1  # Rarer words become UNKNOWN.
@@ -115,13 +116,19 @@ train_trees, dev_trees, test_trees = (sst.load(split) for split in ("train", "de
 print(sst.CREDIT)
 print(f"{len(train_trees):,} training, {len(dev_trees):,} dev and {len(test_trees):,} test trees")
 if QUICK:
-    train_trees, dev_trees = train_trees[:: len(train_trees) // 1000], dev_trees[:: len(dev_trees) // 60]
+    train_trees, dev_trees = (
+        train_trees[:: len(train_trees) // 1000],
+        dev_trees[:: len(dev_trees) // 60],
+    )
 
 # A review from the training set, which stays with us as the running example.
-review = sst.parse("(1 (4 entertaining) (1 (2 (2 (2 enough) (2 ,)) (2 but)) (0 (1 nothing) (3 new))))")
+review = sst.parse(
+    "(1 (4 entertaining) (1 (2 (2 (2 enough) (2 ,)) (2 but)) (0 (1 nothing) (3 new))))"
+)
 plots.show(
     tree_plots.draw_tree(review, "A review, with the rating of every phrase"),
-    "The tree of 'entertaining enough, but nothing new'. The first word is very positive; the root is negative.",
+    "The tree of 'entertaining enough, but nothing new'. "
+    "The first word is very positive; the root is negative.",
 )
 
 # %% [markdown]
@@ -139,7 +146,10 @@ def count_nodes(tree: Tree) -> int:
     return count_nodes(tree.left) + count_nodes(tree.right) + 1
 
 
-print(f"{len(review.words)} words, {count_nodes(review)} nodes: a binary tree with n leaves has 2n - 1 nodes.")
+print(
+    f"{len(review.words)} words, {count_nodes(review)} nodes: "
+    "a binary tree with n leaves has 2n - 1 nodes."
+)
 
 # %% [markdown]
 # ### Children first: `post_order`
@@ -164,7 +174,9 @@ print(f"{len(review.words)} words, {count_nodes(review)} nodes: a binary tree wi
 
 # %% nbgrader={"grade": false, "grade_id": "post_order", "locked": false, "schema_version": 3, "solution": true}
 def post_order(tree: Tree) -> list[Tree]:
-    """The nodes themselves (not copies): the left subtree's, the right subtree's, and the root last."""
+    """The nodes themselves (not copies): the left subtree's, the right subtree's, and the root
+    last.
+    """
     # BEGIN SOLUTION
     if tree.is_leaf:
         return [tree]
@@ -180,7 +192,8 @@ if ready("post_order"):
     places = {node: place for place, node in enumerate(post_order(review))}
     plots.show(
         tree_plots.draw_tree(review, "The order of the visits", texts=places),
-        "The review's tree with each node's place in post-order. Every parent has a higher number than its children.",
+        "The review's tree with each node's place in post-order. "
+        "Every parent has a higher number than its children.",
     )
 
 # %% [markdown]
@@ -211,7 +224,8 @@ if ready("post_order"):
 
 # %% nbgrader={"grade": false, "grade_id": "build_vocabulary", "locked": false, "schema_version": 3, "solution": true}
 def build_vocabulary(sentences: list[list[str]], min_count: int) -> Vocabulary:
-    """`ids` gives UNKNOWN 0, and the words that occur at least `min_count` times 1, 2, 3, ... in any order.
+    """`ids` gives UNKNOWN 0, and the words that occur at least `min_count` times 1, 2, 3, ... in
+    any order.
 
     `token_count` is the total length of the sentences, rare words included.
     """
@@ -235,14 +249,21 @@ if ready("build_vocabulary"):
     vocabulary = build_vocabulary(train_sentences, MIN_COUNT)
     print(f"{vocabulary.token_count:,} tokens, {len(vocabulary.ids):,} entries")
     thresholds = np.array([1, 2, 3, 5, 10])
-    known_words = [build_vocabulary(train_sentences, int(threshold)).ids for threshold in thresholds]
+    known_words = [
+        build_vocabulary(train_sentences, int(threshold)).ids for threshold in thresholds
+    ]
     unknown_shares = {}
     for name, trees in (("training", train_trees), ("dev", dev_trees)):
         tokens = [word for tree in trees for word in tree.words]
-        unknown_shares[name] = [100 * np.mean([word not in ids for word in tokens]) for ids in known_words]
+        unknown_shares[name] = [
+            100 * np.mean([word not in ids for word in tokens]) for ids in known_words
+        ]
     plots.show(
-        tree_plots.draw_lines(thresholds, unknown_shares, "Who meets UNKNOWN?", "min_count", "unknown tokens (%)"),
-        "The share of unknown tokens rises with min_count. At 1 it is zero in training, but not in the dev set.",
+        tree_plots.draw_lines(
+            thresholds, unknown_shares, "Who meets UNKNOWN?", "min_count", "unknown tokens (%)"
+        ),
+        "The share of unknown tokens rises with min_count. "
+        "At 1 it is zero in training, but not in the dev set.",
     )
 
 # %% [markdown]
@@ -291,7 +312,9 @@ def flatten(nodes: list[Tree], vocabulary: Vocabulary) -> FlatTree:
         is_leaf=np.array([node.is_leaf for node in nodes]),
         left=np.array([position.get(node.left, -1) for node in nodes]),
         right=np.array([position.get(node.right, -1) for node in nodes]),
-        word=np.array([-1 if node.word is None else ids.get(node.word, ids[UNKNOWN]) for node in nodes]),
+        word=np.array(
+            [-1 if node.word is None else ids.get(node.word, ids[UNKNOWN]) for node in nodes]
+        ),
         label=np.array([node.label for node in nodes]),
     )
     # END SOLUTION
@@ -314,7 +337,10 @@ def polar(trees: Sequence[Tree]) -> list[Tree]:
 
 
 if ready(*TREES):
-    train_set, dev_set = flatten_all(train_trees, vocabulary), flatten_all(polar(dev_trees), vocabulary)
+    train_set, dev_set = (
+        flatten_all(train_trees, vocabulary),
+        flatten_all(polar(dev_trees), vocabulary),
+    )
     # The toy case: the review with a vocabulary of its own.
     toy_vocabulary = build_vocabulary([review.words], 1)
     toy = flatten(post_order(review), toy_vocabulary)
@@ -346,7 +372,9 @@ if ready(*TREES):
 
 
 # %%
-def mean_square_of_rows(table: Float[tf.Tensor, "row d"], wanted: Int[tf.Tensor, "n"]) -> Float[tf.Tensor, ""]:
+def mean_square_of_rows(
+    table: Float[tf.Tensor, "row d"], wanted: Int[tf.Tensor, "n"]
+) -> Float[tf.Tensor, ""]:
     rows = tf.gather(table, wanted)  # NumPy's table[wanted], but a negative index is an error.
     return tf.reduce_mean(rows**2)
 
@@ -357,7 +385,8 @@ with tf.GradientTape() as tape:
 print("gradient:", tf.convert_to_tensor(tape.gradient(demo_loss, demo_table)).numpy().tolist())
 
 demo_mask = tf.constant([7, -1, 0]) > 0
-print("tf.cast:        ", tf.cast(demo_mask, tf.float32).numpy())  # Types are never converted for you.
+# Types are never converted for you.
+print("tf.cast:        ", tf.cast(demo_mask, tf.float32).numpy())
 print("tf.where:       ", tf.where(demo_mask[:, None], demo_table, -9.0).numpy().tolist())
 print("tf.boolean_mask:", tf.boolean_mask(demo_table, demo_mask).numpy().tolist())
 print("tf.concat:      ", tf.concat([demo_table, demo_table], axis=0).shape)
@@ -470,8 +499,11 @@ if ready("compose"):
     pairs = tf.constant(np.stack([word_a, word_b])), tf.constant(np.stack([word_b, word_a]))
     parents = compose(*pairs, toy_variables["W1"], toy_variables["b1"])
     plots.show(
-        tree_plots.draw_rows(np.vstack([word_a, word_b, parents]), ["a", "b", "(a b)", "(b a)"], "Order matters"),
-        "Two word vectors and their two merges. The merges differ from each other, and have no negative entry.",
+        tree_plots.draw_rows(
+            np.vstack([word_a, word_b, parents]), ["a", "b", "(a b)", "(b a)"], "Order matters"
+        ),
+        "Two word vectors and their two merges. "
+        "The merges differ from each other, and have no negative entry.",
     )
 
 # %% [markdown]
@@ -541,8 +573,8 @@ def tree_loss(
     U: Float[tf.Tensor, "d 2"],
     l2: float,
 ) -> Float[tf.Tensor, ""]:
-    """Cross-entropy summed over the non-neutral nodes (there may be none), plus the penalty; `l2` is
-    its lambda.
+    """Cross-entropy summed over the non-neutral nodes (there may be none), plus the penalty; `l2`
+    is its lambda.
     """
     # BEGIN SOLUTION
     classes = tf.cast(labels > NEUTRAL, tf.int32)
@@ -566,12 +598,18 @@ if ready("project", "tree_loss"):
     unit_U = tf.constant([[0.0, 1.0]])
     slide = project(tf.constant(leanings[:, None]), unit_U, tf.zeros(2))
     costs = {
-        f"label {label}": [tree_loss(row[None], tf.constant([label]), tf.zeros([2, 1]), unit_U, 0.0) for row in slide]
+        f"label {label}": [
+            tree_loss(row[None], tf.constant([label]), tf.zeros([2, 1]), unit_U, 0.0)
+            for row in slide
+        ]
         for label in (4, 1, 2)
     }
     plots.show(
-        tree_plots.draw_lines(leanings, costs, "The loss of one node", "positive logit - negative logit", "nats"),
-        "The loss falls to the right for label 4, falls to the left for label 1, and is zero for label 2.",
+        tree_plots.draw_lines(
+            leanings, costs, "The loss of one node", "positive logit - negative logit", "nats"
+        ),
+        "The loss falls to the right for label 4, "
+        "falls to the left for label 1, and is zero for label 2.",
     )
 
 # %% [markdown]
@@ -664,7 +702,9 @@ check("recursive_states")
 
 # %% nbgrader={"grade": false, "grade_id": "review_logits", "locked": false, "schema_version": 3, "solution": true}
 def review_logits(
-    weights: dict[str, tf.Tensor], tree: FlatTree, walk: Callable[[FlatTree, tf.Tensor, Merge], tf.Tensor]
+    weights: dict[str, tf.Tensor],
+    tree: FlatTree,
+    walk: Callable[[FlatTree, tf.Tensor, Merge], tf.Tensor],
 ) -> Float[tf.Tensor, "node 2"]:
     """The logits of every node.
 
@@ -697,18 +737,25 @@ TENSORFLOW = (*TREES, "embed", "compose", "project", "tree_loss", "review_logits
 
 def recursive_logits(weights: dict[str, tf.Tensor], tree: FlatTree) -> tf.Tensor:
     """The lookup gets the tree as tensors; the walk gets it as NumPy arrays."""
-    return review_logits(weights, as_tensors(tree), lambda _, vectors, merge: recursive_states(tree, vectors, merge))
+    return review_logits(
+        weights, as_tensors(tree), lambda _, vectors, merge: recursive_states(tree, vectors, merge)
+    )
 
 
 def recursive_loss(weights: dict[str, tf.Tensor], tree: FlatTree) -> tf.Tensor:
-    return tree_loss(recursive_logits(weights, tree), as_tensors(tree).label, weights["W1"], weights["U"], 0.02)
+    return tree_loss(
+        recursive_logits(weights, tree), as_tensors(tree).label, weights["W1"], weights["U"], 0.02
+    )
 
 
 def show_verdicts(tree: Tree, logits: np.ndarray, title: str) -> None:
     chances = tf.nn.softmax(logits).numpy()[:, 1]
     plots.show(
-        tree_plots.draw_tree(tree, title, positive=dict(zip(post_order(tree), chances, strict=True))),
-        f"The tree of '{' '.join(tree.words)}', coloured by verdict. The root is {chances[-1]:.0%} positive.",
+        tree_plots.draw_tree(
+            tree, title, positive=dict(zip(post_order(tree), chances, strict=True))
+        ),
+        f"The tree of '{' '.join(tree.words)}', coloured by verdict. "
+        f"The root is {chances[-1]:.0%} positive.",
     )
 
 
@@ -719,9 +766,13 @@ if ready(*TENSORFLOW, "recursive_states"):
     toy_gradient = tape.gradient(toy_loss, toy_variables["W1"])
     direction = toy_gradient / tf.norm(toy_gradient)
     above, below = (
-        recursive_loss({**toy_variables, "W1": toy_variables["W1"] + nudge * direction}, toy) for nudge in (1e-3, -1e-3)
+        recursive_loss({**toy_variables, "W1": toy_variables["W1"] + nudge * direction}, toy)
+        for nudge in (1e-3, -1e-3)
     )
-    print(f"Steepest slope in W1: {tf.norm(toy_gradient):.4f} by the tape, {(above - below) / 2e-3:.4f} by difference")
+    print(
+        f"Steepest slope in W1: {tf.norm(toy_gradient):.4f} by the tape, "
+        f"{(above - below) / 2e-3:.4f} by difference"
+    )
 
 # %% [markdown]
 # ### Graphs pile up
@@ -739,7 +790,9 @@ if ready(*TENSORFLOW, "recursive_states"):
 
 
 # %%
-def descend_on(variables: dict[str, tf.Variable], trees: Sequence[FlatTree], number: int) -> tf.Tensor:
+def descend_on(
+    variables: dict[str, tf.Variable], trees: Sequence[FlatTree], number: int
+) -> tf.Tensor:
     with tf.GradientTape() as tape:
         loss = recursive_loss(variables, trees[number])
     for name, gradient in tape.gradient(loss, variables, unconnected_gradients="zero").items():
@@ -747,43 +800,53 @@ def descend_on(variables: dict[str, tf.Variable], trees: Sequence[FlatTree], num
     return loss
 
 
-def train_with_graph_per_tree(weights: Weights, trees: Sequence[FlatTree], period: int) -> tuple[list[int], float]:
-    """The number of operations held in graphs after each tree, and the last loss."""
+def train_with_graph_per_tree(
+    weights: Weights, trees: Sequence[FlatTree], period: int
+) -> tuple[list[int], float, float]:
+    """The number of operations held in graphs after each tree, the last loss, and the seconds."""
     variables = {name: tf.Variable(array) for name, array in weights.items()}
     step = tf.function(partial(descend_on, variables, trees), autograph=False)
-    held, sizes = 0, []
+    held, sizes, began = 0, [], time.perf_counter()
     for number in training.progress(range(len(trees)), f"restart every {period}"):
         if number and number % period == 0:
             with tempfile.TemporaryDirectory() as folder:
                 checkpoint = tf.train.Checkpoint(**variables).write(str(Path(folder, "weights")))
                 # As in a new process: blank variables, and a function that has no graphs yet.
-                variables = {name: tf.Variable(np.zeros_like(array)) for name, array in weights.items()}
+                variables = {
+                    name: tf.Variable(np.zeros_like(array)) for name, array in weights.items()
+                }
                 step, held = tf.function(partial(descend_on, variables, trees), autograph=False), 0
                 tf.train.Checkpoint(**variables).read(checkpoint).assert_consumed()
         loss = step(number)  # Each new Python argument makes a new trace.
         held += len(step.get_concrete_function(number).graph.get_operations())
         sizes.append(held)
-    return sizes, float(loss)
+    return sizes, float(loss), time.perf_counter() - began
 
 
 if ready(*TENSORFLOW, "recursive_states"):
     short_trees = [tree for tree in train_set if 7 <= len(tree.label) <= 21][: 4 if QUICK else 12]
     piles = {}
     for name, period in (("graphs kept", len(short_trees)), ("dropped every 3 trees", 3)):
-        piles[name], last_loss = train_with_graph_per_tree(
-            initial_weights(len(vocabulary.ids), 8, SEED), short_trees, period
+        few_weights = initial_weights(len(vocabulary.ids), 8, SEED)
+        piles[name], last_loss, seconds = training.remembered(
+            name, train_with_graph_per_tree, few_weights, short_trees, period
         )
-        print(f"{name}: last loss {last_loss:.6f}")
+        print(f"{name}: last loss {last_loss:.6f}, {seconds / len(short_trees):.2f} seconds a tree")
     plots.show(
         tree_plots.draw_lines(
-            np.arange(len(short_trees)) + 1, piles, "Graphs pile up", "trees seen", "operations held"
+            np.arange(len(short_trees)) + 1,
+            piles,
+            "Graphs pile up",
+            "trees seen",
+            "operations held",
         ),
-        "The operations held rise without end when graphs are kept, and form a low sawtooth when they are dropped.",
+        "The operations held rise without end when graphs are kept, "
+        "and form a low sawtooth when they are dropped.",
     )
 
 # %% [markdown]
-# The two losses are equal, so the restarts lost nothing, and memory is bounded. But look at the progress bars: we still
-# pay for a trace on every tree, and use it once.
+# The two losses are equal, so the restarts lost nothing, and memory is bounded. But look at the time for each tree: we
+# still pay for a trace on every one, and use it once.
 #
 # ## 4. One graph for all trees
 #
@@ -820,7 +883,10 @@ traced_collatz = tf.function(collatz, autograph=False)
 print("traced:", traced_collatz(tf.constant(6), tf.constant(9)).numpy())
 print("traced:", traced_collatz(tf.constant(7), tf.constant(4)).numpy())
 print("traces:", traced_collatz.experimental_get_tracing_count())
-print("eager, clear_after_read=True:", collatz(tf.constant(6), tf.constant(9), clear_after_read=True).numpy())
+print(
+    "eager, clear_after_read=True:",
+    collatz(tf.constant(6), tf.constant(9), clear_after_read=True).numpy(),
+)
 
 # %% [markdown]
 # Two options deserve a word.
@@ -909,7 +975,10 @@ try:
     traced_squares(tf.constant(5), None)
 except ValueError as error:
     print("Without invariants:", error)
-print("With them:", traced_squares(tf.constant(5), (tf.TensorShape([]), tf.TensorShape([None]))).numpy())
+print(
+    "With them:",
+    traced_squares(tf.constant(5), (tf.TensorShape([]), tf.TensorShape([None]))).numpy(),
+)
 
 # %% [markdown]
 # ### The loop without a TensorArray: `concat_states`
@@ -950,7 +1019,9 @@ def concat_states(
         return i + 1, tf.concat([states, state[None]], axis=0)
 
     invariants = (tf.TensorShape([]), tf.TensorShape([None, d]))
-    _, states = tf.while_loop(lambda i, states: i < count, body, (0, tf.zeros([0, d])), shape_invariants=invariants)
+    _, states = tf.while_loop(
+        lambda i, states: i < count, body, (0, tf.zeros([0, d])), shape_invariants=invariants
+    )
     return states
     # END SOLUTION
 
@@ -969,7 +1040,9 @@ def graph_size(walk: Callable[..., tf.Tensor], tree: FlatTree) -> int:
         forward = partial(recursive_logits, toy_variables, tree)
     else:
         forward = partial(review_logits, toy_variables, as_tensors(tree), walk)
-    graph = tf.function(lambda: forward(), autograph=False).get_concrete_function().graph.as_graph_def()
+    graph = (
+        tf.function(lambda: forward(), autograph=False).get_concrete_function().graph.as_graph_def()
+    )
     return len(graph.node) + sum(len(body.node_def) for body in graph.library.function)
 
 
@@ -981,8 +1054,11 @@ if ready(*TENSORFLOW, "recursive_states", "array_states", "concat_states"):
         for walk in (recursive_states, array_states, concat_states)
     }
     plots.show(
-        tree_plots.draw_lines(lengths, graph_sizes, "The size of the graph", "words in the sentence", "operations"),
-        "The recursive walk's graph grows in proportion to the sentence. The two loops' graphs stay the same size.",
+        tree_plots.draw_lines(
+            lengths, graph_sizes, "The size of the graph", "words in the sentence", "operations"
+        ),
+        "The recursive walk's graph grows in proportion to the sentence. "
+        "The two loops' graphs stay the same size.",
     )
 
 # %% [markdown]
@@ -1012,7 +1088,8 @@ class BagOfWords(nn.Module):
 bag = BagOfWords(rows=7, d=3)
 print({name: tuple(parameter.shape) for name, parameter in bag.named_parameters()})
 for repeat in (1, 2):
-    bag(torch.tensor([1, 4])).sum().backward()  # Adds to each parameter's `.grad`, and never replaces it.
+    # Adds to each parameter's `.grad`, and never replaces it.
+    bag(torch.tensor([1, 4])).sum().backward()
     print(f"gradient after {repeat} backward passes:", bag.get_parameter("classify.weight").grad)
 with torch.no_grad():  # A weight may be overwritten only while nothing is being recorded.
     bag.table.weight.copy_(torch.from_numpy(np.ones((7, 3), np.float32)))
@@ -1226,15 +1303,24 @@ if ready(*PYTORCH, "torch_states"):
     tiny_trees = [tree for tree in polar(train_trees) if len(tree.words) <= 10][::40][:8]
     tiny_vocabulary = build_vocabulary([tree.words for tree in tiny_trees], 1)
     tiny_set, tiny_model = flatten_all(tiny_trees, tiny_vocabulary), TreeNet(tiny_vocabulary, 16)
-    tiny_model.embedding.sparse = False  # In case you chose sparse gradients, which cannot be clipped.
+    tiny_model.embedding.sparse = (
+        False  # In case you chose sparse gradients, which cannot be clipped.
+    )
     sgd = torch.optim.SGD(tiny_model.parameters(), lr=0.01, momentum=0.9)
     tiny_losses = [
-        np.mean([train_step(tiny_model, sgd, partial(loss_on_tree, tiny_model, tree), 5.0) for tree in tiny_set])
+        np.mean(
+            [
+                train_step(tiny_model, sgd, partial(loss_on_tree, tiny_model, tree), 5.0)
+                for tree in tiny_set
+            ]
+        )
         for _ in range(40)
     ]
     print(f"Loss: {tiny_losses[0]:.3f} in the first epoch, {tiny_losses[-1]:.3f} in the last")
     plots.show(
-        tree_plots.draw_lines(np.arange(1, 41), {"loss": tiny_losses}, "Eight sentences", "epoch", "nats per node"),
+        tree_plots.draw_lines(
+            np.arange(1, 41), {"loss": tiny_losses}, "Eight sentences", "epoch", "nats per node"
+        ),
         "The training loss on eight sentences, which should fall from about 0.7 to nearly zero.",
     )
 
@@ -1262,7 +1348,9 @@ if ready(*PYTORCH, "torch_states"):
 
 # %% nbgrader={"grade": false, "grade_id": "port_weights", "locked": false, "schema_version": 3, "solution": true}
 def port_weights(weights: Weights, vocabulary: Vocabulary) -> TreeNet:
-    """A new, trainable TreeNet with these weights: NumPy arrays named and shaped as in section 2's table."""
+    """A new, trainable TreeNet with these weights: NumPy arrays named and shaped as in section 2's
+    table.
+    """
     # BEGIN SOLUTION
     d = len(weights["b1"])
     layout = {
@@ -1318,9 +1406,13 @@ def tensorflow_learner(version: str, weights: Weights, recipe: Recipe) -> Tensor
     return TensorFlowLearner(weights, recipe, mode, walk, review_logits, tree_loss)
 
 
-def torch_learner(version: str, weights: Weights, recipe: Recipe, vocabulary: Vocabulary) -> TorchLearner:
+def torch_learner(
+    version: str, weights: Weights, recipe: Recipe, vocabulary: Vocabulary
+) -> TorchLearner:
     states = states_height_by_height if version == "batched PyTorch" else states_tree_by_tree
-    return TorchLearner(weights, recipe, vocabulary, states, port_weights, sentiment_loss, train_step)
+    return TorchLearner(
+        weights, recipe, vocabulary, states, port_weights, sentiment_loss, train_step
+    )
 
 
 def make_learner(version: str, weights: Weights, recipe: Recipe, vocabulary: Vocabulary) -> Learner:
@@ -1334,21 +1426,26 @@ def make_learner(version: str, weights: Weights, recipe: Recipe, vocabulary: Voc
 # the first version's. Expect differences below 0.00001: rounding, and nothing else.
 
 # %%
-if ready(*TENSORFLOW, "recursive_states", "array_states", "concat_states", *NEEDS["recursive PyTorch"]):
+if ready(
+    *TENSORFLOW, "recursive_states", "array_states", "concat_states", *NEEDS["recursive PyTorch"]
+):
     found, no_penalty = {}, Recipe(RATE, RATE, l2=0)
     for version in ("eager TensorFlow", "static, TensorArray", "static, concat"):
         in_tensorflow = tensorflow_learner(version, toy_weights, no_penalty)
         in_tensorflow.backward(toy)
         found[version] = {"logits": in_tensorflow.logits([toy]), **in_tensorflow.sums}
     in_torch = torch_learner("recursive PyTorch", toy_weights, no_penalty, toy_vocabulary)
-    (loss_on_tree(in_torch.model, toy) * count_polar([toy])).backward()  # From a mean back to a sum.
+    # From a mean back to a sum.
+    (loss_on_tree(in_torch.model, toy) * count_polar([toy])).backward()
     torch_gradients = in_torch.unport([parameter.grad for parameter in in_torch.model.parameters()])
     found["recursive PyTorch"] = {"logits": in_torch.logits([toy]), **torch_gradients}
 
     baseline = found["eager TensorFlow"]
     print(f"{'largest difference in':22}", *(f"{name:>11}" for name in baseline))
     for version, arrays in found.items():
-        gaps = [np.abs(np.asarray(arrays[name]) - np.asarray(baseline[name])).max() for name in baseline]
+        gaps = [
+            np.abs(np.asarray(arrays[name]) - np.asarray(baseline[name])).max() for name in baseline
+        ]
         print(f"{version:22}", *(f"{gap:11.1e}" for gap in gaps), "✓" if max(gaps) < 1e-5 else "✗")
 
 # %% [markdown]
@@ -1421,11 +1518,18 @@ if ready("build_vocabulary", "frozen_embedding"):
     few_words = build_vocabulary([review.words], 1)
     with tempfile.TemporaryDirectory() as scratch:
         made_up = Path(scratch, "vectors.txt")
-        made_up.write_text("new 0.9 0.1 -0.4\nzebra 0.2 0.2 0.2\nnothing -0.8 0.5 0.3\n", encoding="utf-8")
-        layer = frozen_embedding(few_words, read_vectors(made_up, few_words.ids), np.zeros((7, 3), np.float32))
+        made_up.write_text(
+            "new 0.9 0.1 -0.4\nzebra 0.2 0.2 0.2\nnothing -0.8 0.5 0.3\n", encoding="utf-8"
+        )
+        layer = frozen_embedding(
+            few_words, read_vectors(made_up, few_words.ids), np.zeros((7, 3), np.float32)
+        )
     plots.show(
-        tree_plots.draw_rows(layer.weight.detach(), sorted(few_words.ids, key=few_words.ids.__getitem__), "Two found"),
-        "A table of seven words. The rows of 'nothing' and 'new' are filled from the file; the others are blank.",
+        tree_plots.draw_rows(
+            layer.weight.detach(), sorted(few_words.ids, key=few_words.ids.__getitem__), "Two found"
+        ),
+        "A table of seven words. The rows of 'nothing' and 'new' are filled from the file; "
+        "the others are blank.",
     )
 
 # %% [markdown]
@@ -1434,35 +1538,57 @@ if ready("build_vocabulary", "frozen_embedding"):
 # The loop below serves every run from now on. It measures **root accuracy**, the share of non-neutral sentences whose
 # root gets the right class, and keeps the weights of the epoch that did best on the dev set. The learners use Adagrad
 # (Duchi et al., 2011), which gives each weight its own rate: large for a rare word's vector, small for the much-used
-# $W_1$. You can interrupt a run and keep what it has learned.
+# $W_1$. `training.steps` saves a run as it goes, so you can interrupt it, or restart the kernel, and go on.
 
 
 # %%
 def root_accuracy(learner: Learner, trees: Sequence[FlatTree]) -> float:
     roots = np.cumsum([len(tree.label) for tree in trees]) - 1
-    return float(np.mean(learner.logits(trees)[roots].argmax(axis=1) == [tree.label[-1] > NEUTRAL for tree in trees]))
+    return float(
+        np.mean(
+            learner.logits(trees)[roots].argmax(axis=1)
+            == [tree.label[-1] > NEUTRAL for tree in trees]
+        )
+    )
 
 
 def fit(
-    learner: Learner, train: Sequence[FlatTree], dev: Sequence[FlatTree], epochs: int, batch_size: int, seed: int
+    learner: Learner,
+    train: Sequence[FlatTree],
+    dev: Sequence[FlatTree],
+    epochs: int,
+    batch_size: int,
+    seed: int,
 ) -> tuple[Weights, dict[str, list[float]]]:
     """The weights of the best epoch, and the learning curves."""
     rng = np.random.default_rng(seed)
-    sample = [train[i] for i in rng.permutation(len(train)) if train[i].label[-1] != NEUTRAL][: len(dev) // 2]
+    sample = [train[i] for i in rng.permutation(len(train)) if train[i].label[-1] != NEUTRAL][
+        : len(dev) // 2
+    ]
+    orders = [rng.permutation(len(train)) for _ in range(epochs)]
+    starts = range(0, len(train), batch_size)
     history: dict[str, list[float]] = {"loss": [], "training": [], "dev": []}
-    best = None
+    losses: list[float] = []
+    best: Weights = {}
+    state, label = [*learner.state(), history, losses, best], f"{len(train):,} trees"
     with training.interruptible():
-        for epoch in range(epochs):
-            order = rng.permutation(len(train))
-            batches = [[train[i] for i in order[at : at + batch_size]] for at in range(0, len(order), batch_size)]
-            losses = [learner.learn(batch, epoch) for batch in training.progress(batches, f"epoch {epoch + 1}")]
-            loss = float(np.mean(losses))
-            seen, unseen = root_accuracy(learner, sample), root_accuracy(learner, dev)
-            print(f"  loss {loss:.3f}, root accuracy {seen:.1%} on training sentences, {unseen:.1%} on the dev set")
-            if unseen > max(history["dev"], default=-1):
-                best = learner.weights()
-            for curve, value in zip(history.values(), (loss, seen, unseen), strict=True):
-                curve.append(value)
+        for step in training.steps(label, epochs * len(starts), state, (fit, locals())):
+            epoch, at = step // len(starts), starts[step % len(starts)]
+            losses.append(
+                learner.learn([train[i] for i in orders[epoch][at : at + batch_size]], epoch)
+            )
+            if at == starts[-1]:
+                unseen = root_accuracy(learner, dev)
+                if unseen > max(history["dev"], default=-1):
+                    best |= learner.weights()
+                history["loss"].append(float(np.mean(losses[-len(starts) :])))
+                history["training"].append(root_accuracy(learner, sample))
+                history["dev"].append(unseen)
+    for epoch, (loss, seen, unseen) in enumerate(zip(*history.values(), strict=True), 1):
+        print(
+            f"epoch {epoch}: loss {loss:.3f}, "
+            f"root accuracy {seen:.1%} in training, {unseen:.1%} on dev"
+        )
     return best or learner.weights(), history
 
 
@@ -1480,19 +1606,32 @@ if ready(*NEEDS["static, TensorArray"]):
     drawn = np.random.default_rng(SEED).permutation(len(candidates))[: 48 if QUICK else 800]
     small_trees = [candidates[i] for i in drawn]
     for name, trees in (("first", candidates[: len(drawn)]), ("drawn", small_trees)):
-        print(f"The {name} {len(trees)} sentences are {np.mean([tree.label > NEUTRAL for tree in trees]):.0%} positive")
+        print(
+            f"The {name} {len(trees)} sentences are "
+            f"{np.mean([tree.label > NEUTRAL for tree in trees]):.0%} positive"
+        )
     small_vocabulary = build_vocabulary([tree.words for tree in small_trees], 1)
-    small_set, small_dev = (flatten_all(trees, small_vocabulary) for trees in (small_trees, polar(dev_trees)))
+    small_set, small_dev = (
+        flatten_all(trees, small_vocabulary) for trees in (small_trees, polar(dev_trees))
+    )
     small_weights = initial_weights(len(small_vocabulary.ids), 100, SEED)
-    print(f"{sum(array.size for array in small_weights.values()):,} weights, {count_polar(small_set):,} rated phrases")
+    print(
+        f"{sum(array.size for array in small_weights.values()):,} weights, "
+        f"{count_polar(small_set):,} rated phrases"
+    )
     dev_words = np.concatenate([tree.word[tree.is_leaf] for tree in small_dev])
     print(f"{np.mean(dev_words == 0):.0%} of the dev tokens are unknown")
 
-    small_learner = tensorflow_learner("static, TensorArray", small_weights, Recipe(0.05, 0.05, l2=0.02))
-    _, small_history = fit(small_learner, small_set, small_dev, epochs=2 if QUICK else 5, batch_size=16, seed=SEED)
+    small_learner = tensorflow_learner(
+        "static, TensorArray", small_weights, Recipe(0.05, 0.05, l2=0.02)
+    )
+    _, small_history = fit(
+        small_learner, small_set, small_dev, epochs=2 if QUICK else 5, batch_size=16, seed=SEED
+    )
     plots.show(
         tree_plots.draw_history(small_history, f"{len(small_set)} trees, 100 dimensions"),
-        "The loss falls and training accuracy climbs towards 100%, while dev accuracy stays far below it.",
+        "The loss falls and training accuracy climbs towards 100%, "
+        "while dev accuracy stays far below it.",
     )
 
 # %% [markdown]
@@ -1543,11 +1682,17 @@ check("node_heights")
 # %%
 if passes(*TREES, "node_heights"):
     plots.show(
-        tree_plots.draw_tree(review, "Heights", texts=dict(zip(post_order(review), node_heights(toy), strict=True))),
-        "The review's tree with each node's height. Two nodes have height 1, and can be merged in one call.",
+        tree_plots.draw_tree(
+            review, "Heights", texts=dict(zip(post_order(review), node_heights(toy), strict=True))
+        ),
+        "The review's tree with each node's height. "
+        "Two nodes have height 1, and can be merged in one call.",
     )
     per_height = np.bincount(node_heights(join_trees(train_set[:128])))[1:]
-    print(f"128 trees: {per_height.sum():,} merges in {len(per_height)} calls, of sizes {per_height.tolist()}")
+    print(
+        f"128 trees: {per_height.sum():,} merges in {len(per_height)} calls, "
+        f"of sizes {per_height.tolist()}"
+    )
 
 # %% [markdown]
 # ### The batched walk: `batched_states`
@@ -1614,7 +1759,9 @@ check("batched_states")
 
 
 # %%
-def trees_per_second(work: Callable[[Sequence[FlatTree]], object], batch: Sequence[FlatTree], seconds: float) -> float:
+def trees_per_second(
+    work: Callable[[Sequence[FlatTree]], object], batch: Sequence[FlatTree], seconds: float
+) -> float:
     """Repeats `work(batch)` until `seconds` have passed."""
     work([min(batch, key=lambda tree: len(tree.label))])
     began, done = time.perf_counter(), 0
@@ -1624,21 +1771,33 @@ def trees_per_second(work: Callable[[Sequence[FlatTree]], object], batch: Sequen
     return done / (time.perf_counter() - began)
 
 
+def race(
+    versions: list[str], batch: Sequence[FlatTree], vocabulary: Vocabulary
+) -> dict[str, dict[str, float]]:
+    speeds: dict[str, dict[str, float]] = {"training": {}, "inference": {}}
+    weights = initial_weights(len(vocabulary.ids), DIMENSIONS, SEED)
+    for version in training.progress(versions, "racing"):
+        runner = make_learner(version, weights, Recipe(0.02, 0.1, 0.01), vocabulary)
+        share = batch[: len(batch) // {"graph per tree": 16, "eager TensorFlow": 4}.get(version, 1)]
+        for name, work in (("training", runner.learn), ("inference", runner.logits)):
+            speeds[name][version] = trees_per_second(work, share, 0 if QUICK else 1)
+    return speeds
+
+
 finished = [version for version, needs in NEEDS.items() if passes(*needs)]
 speeds: dict[str, dict[str, float]] = {"training": {}, "inference": {}}
 if unfinished := [version for version in NEEDS if version not in finished]:
-    print("Not in the race until their checks pass:", "; ".join(unfinished))
+    print("Not in the race until their cells are run and their checks pass:", "; ".join(unfinished))
 if finished:
-    race_batch = [train_set[i] for i in np.random.default_rng(0).permutation(len(train_set))[: 16 if QUICK else 128]]
-    race_weights = initial_weights(len(vocabulary.ids), DIMENSIONS, SEED)
-    for version in training.progress(finished, "racing"):
-        runner = make_learner(version, race_weights, Recipe(RATE, EMBEDDING_RATE, L2), vocabulary)
-        part = {"graph per tree": 16, "eager TensorFlow": 4}.get(version, 1)
-        for name, work in (("training", runner.learn), ("inference", runner.logits)):
-            speeds[name][version] = trees_per_second(work, race_batch[: len(race_batch) // part], 0 if QUICK else 1)
+    race_batch = [
+        train_set[i]
+        for i in np.random.default_rng(0).permutation(len(train_set))[: 16 if QUICK else 128]
+    ]
+    speeds = training.remembered("The race", race, finished, race_batch, vocabulary)
     plots.show(
         tree_plots.draw_bars(speeds, "The race", "trees per second (logarithmic)", log=True),
-        "Trees per second in training: " + "; ".join(f"{name} {rate:.1f}" for name, rate in speeds["training"].items()),
+        "Trees per second in training: "
+        + "; ".join(f"{name} {rate:.1f}" for name, rate in speeds["training"].items()),
     )
 
 # %% [markdown]
@@ -1656,38 +1815,65 @@ if finished:
 # Your saved weights are marked on root accuracy over the 1,821 non-neutral test sentences: **all 15 points at 82%**,
 # none at 65%, and in proportion between. Socher et al. report 82.4% for this kind of model. Tune the settings if you
 # like, but by the dev set. The test set is public, and a score that you have tuned on no longer says how a model does
-# on new reviews. After changing a setting, run the notebook again from the settings cell.
+# on new reviews. After changing a setting, run the notebook again from the settings cell. A worse run never replaces
+# better weights.
 
 
 # %%
 def starting_point(vocabulary: Vocabulary, vector_file: str, seed: int) -> tuple[Weights, Recipe]:
     if not vector_file:
-        return initial_weights(len(vocabulary.ids), DIMENSIONS, seed), Recipe(RATE, EMBEDDING_RATE, L2, DECAY)
+        return initial_weights(len(vocabulary.ids), DIMENSIONS, seed), Recipe(
+            RATE, EMBEDDING_RATE, L2, DECAY
+        )
     vectors = read_vectors(vector_file, vocabulary.ids)
     print(f"The file has {len(vectors):,} of the {len(vocabulary.ids):,} words.")
     weights = initial_weights(len(vocabulary.ids), len(next(iter(vectors.values()))), seed)
-    weights["embeddings"] = frozen_embedding(vocabulary, vectors, weights["embeddings"]).weight.detach().numpy()
+    weights["embeddings"] = (
+        frozen_embedding(vocabulary, vectors, weights["embeddings"]).weight.detach().numpy()
+    )
     return weights, Recipe(RATE, embedding_rate=0, l2=L2, decay=DECAY)
+
+
+def dev_figure(weights: Weights, passes: Callable[..., bool]) -> float | None:
+    """How saved weights are judged, by the fastest of your versions that passes its checks."""
+    vocabulary = Vocabulary({word: at for at, word in enumerate(weights["words"].tolist())}, 0)
+    arrays = {name: array.astype(np.float32) for name, array in weights.items() if name != "words"}
+    for version in reversed(NEEDS):
+        if passes(*NEEDS[version]):
+            learner = make_learner(version, arrays, Recipe(0, 0, 0), vocabulary)
+            return root_accuracy(learner, flatten_all(polar(sst.load("dev")), vocabulary))
+    return None
 
 
 trained = None
 if not speeds["training"]:
-    print("This cell waits for the race. Finish one version of the model, then run section 9 again.")
+    print(
+        "This cell waits for the race. Finish one version of the model, then run section 9 again."
+    )
 elif not VECTOR_FILE or ready("frozen_embedding"):
     winner = max(speeds["training"], key=speeds["training"].__getitem__)
     epochs = 2 if QUICK else EPOCHS
-    print(f"Training with '{winner}': about {epochs * len(train_set) / speeds['training'][winner]:.0f} seconds.")
+    seconds = epochs * len(train_set) / speeds["training"][winner]
+    print(f"The fastest is '{winner}'. A whole run takes it about {seconds:.0f} seconds.")
     first_weights, recipe = starting_point(vocabulary, VECTOR_FILE, SEED)
     full_learner = make_learner(winner, first_weights, recipe, vocabulary)
-    best_weights, history = fit(full_learner, train_set, dev_set, epochs, 32 if QUICK else BATCH_SIZE, SEED)
-    save_weights({"words": np.array(sorted(vocabulary.ids, key=vocabulary.ids.__getitem__)), **best_weights})
+    best_weights, history = fit(
+        full_learner, train_set, dev_set, epochs, 32 if QUICK else BATCH_SIZE, SEED
+    )
+    save_weights(
+        {"words": np.array(sorted(vocabulary.ids, key=vocabulary.ids.__getitem__)), **best_weights}
+    )
     plots.show(
         tree_plots.draw_history(history, f"{len(train_set):,} trees"),
-        "The loss and the root accuracies of the full run. Dev accuracy levels off after a few epochs.",
+        "The loss and the root accuracies of the full run. "
+        "Dev accuracy levels off after a few epochs.",
     )
     trained = make_learner(winner, best_weights, recipe, vocabulary)
     test_set = flatten_all(polar(test_trees), vocabulary)[:: 10 if QUICK else 1]
-    print(f"Test accuracy of the best epoch: {root_accuracy(trained, test_set):.1%} on {len(test_set):,} sentences")
+    print(
+        "Test accuracy of the best epoch: "
+        f"{root_accuracy(trained, test_set):.1%} on {len(test_set):,} sentences"
+    )
 
 # %% nbgrader={"grade": true, "grade_id": "check_trained_result", "locked": true, "points": 15, "schema_version": 3, "solution": false}
 check("trained_result")
@@ -1706,7 +1892,9 @@ MY_SENTENCE = "(((the plot) (is dull)) but) ((the cast) (is wonderful))"
 if trained:
     my_tree = from_brackets(MY_SENTENCE)
     show_verdicts(my_tree, trained.logits(flatten_all([my_tree], vocabulary)), "Your sentence")
-    print("Unknown words:", [word for word in my_tree.words if word not in vocabulary.ids] or "none")
+    print(
+        "Unknown words:", [word for word in my_tree.words if word not in vocabulary.ids] or "none"
+    )
 
 # %% [markdown]
 # ### Negation
@@ -1724,7 +1912,10 @@ def percent_positive(learner: Learner, phrase: str, vocabulary: Vocabulary) -> f
 if trained:
     adjectives = ("good", "funny", "great", "interesting", "bad", "dull", "boring", "terrible")
     verdicts = {
-        pattern: {word: percent_positive(trained, pattern.replace("...", word), vocabulary) for word in adjectives}
+        pattern: {
+            word: percent_positive(trained, pattern.replace("...", word), vocabulary)
+            for word in adjectives
+        }
         for pattern in ("...", "not ...")
     }
     plots.show(
@@ -1735,7 +1926,8 @@ if trained:
         ),
         "Percent positive: "
         + "; ".join(
-            f"{word} {verdicts['...'][word]:.0f}, not {word} {p:.0f}" for word, p in verdicts["not ..."].items()
+            f"{word} {verdicts['...'][word]:.0f}, not {word} {p:.0f}"
+            for word, p in verdicts["not ..."].items()
         ),
     )
 

@@ -551,6 +551,8 @@ ASSIGNMENT = Assignment(
         no_marks_at=0.0,
         full_marks_at=0.48,
         suspicious_at=1.5,
+        dev_measure="bound on the dev clips",
+        dev_gap=-0.07,
     ),
     data=("fsdd", "omniglot"),
     ships=("vrnn_batches.py", "vrnn_plots.py", "vrnn_tensorboard.py"),

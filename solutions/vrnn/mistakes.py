@@ -348,7 +348,7 @@ MISTAKES = (
     Mistake(
         "vrnn_step",
         "state not advanced",
-        {"logits), next_state": "logits), state"},
+        {"step, next_state": "step, state"},
         "The step returns the state that it was given, so the model never remembers anything.",
     ),
     Mistake(

@@ -61,13 +61,17 @@ from vrnn_tensorboard import scalar_log
 from coursekit.errors import CourseError
 from data_scripts import fsdd, omniglot
 
-print(f"TensorFlow {tf.__version__}, on the {'GPU' if tf.config.list_physical_devices('GPU') else 'CPU'}")
+print(
+    f"TensorFlow {tf.__version__}, "
+    f"on the {'GPU' if tf.config.list_physical_devices('GPU') else 'CPU'}"
+)
 
 # %% [markdown]
 # These settings are yours to tune. As they stand, they earn full marks for the trained result.
 
 # %% tags=["settings"]
-QUICK = False  # True shortens every run: good for finding errors, too short for marks or the stated figures.
+# True shortens every run: good for finding errors, too short for marks or the stated figures.
+QUICK = False
 SEED = 0
 
 STATE = 64  # Width of the LSTM's h and c. At most 512 is graded.
@@ -80,7 +84,8 @@ BATCH = 32
 CROP = 10  # Frames in each training excerpt of speech.
 LEARNING_RATE = 0.0025  # At the start. It then falls along half a cosine.
 MAX_NORM = 1.0  # Gradients are clipped to this length.
-WARM_UP = 0.0  # For speech: the share of the updates over which the KL's weight rises from 0 to 1 (part 8).
+# For speech: the share of the updates over which the KL's weight rises from 0 to 1 (part 8).
+WARM_UP = 0.0
 
 TENSORBOARD_FOLDER = ""  # Such as "logs". Then: pip install tensorboard; tensorboard --logdir logs
 MY_WAV = ""  # The path of a recording of your own, for part 7.
@@ -114,9 +119,15 @@ example_clip = next(clip for clip in speech.dev if clip.digit == 7)
 example_frames = fsdd.to_frames(example_clip.samples)
 
 print(fsdd.CREDIT)
-print(f"{len(speech.train)} training clips. The first one below has shape {example_frames.shape}: [time, channels].")
+print(
+    f"{len(speech.train)} training clips. "
+    f"The first one below has shape {example_frames.shape}: [time, channels]."
+)
 listen(
-    {f"“{clip.digit}”, by {clip.speaker}": clip.samples for clip in (example_clip, speech.dev[5], speech.dev[-1])},
+    {
+        f"“{clip.digit}”, by {clip.speaker}": clip.samples
+        for clip in (example_clip, speech.dev[5], speech.dev[-1])
+    },
     "Waveforms and spectrograms of three spoken digits. Vowels show as stacks of horizontal bands.",
 )
 
@@ -141,8 +152,13 @@ pen = omniglot.load()
 some_drawings = pen.dev[:: len(pen.dev) // 8][:8]
 
 print(omniglot.CREDIT)
-print(f"{len(pen.train)} training drawings. The last three frames of one:\n{some_drawings[0][-3:].round(2)}")
-vrnn_plots.drawings({"People": some_drawings}, "Eight handwritten characters, with each stroke in its own colour.")
+print(
+    f"{len(pen.train)} training drawings. "
+    f"The last three frames of one:\n{some_drawings[0][-3:].round(2)}"
+)
+vrnn_plots.drawings(
+    {"People": some_drawings}, "Eight handwritten characters, with each stroke in its own colour."
+)
 
 # %% [markdown]
 # ### The model, and what it maximises
@@ -182,16 +198,22 @@ vrnn_plots.drawings({"People": some_drawings}, "Eight handwritten characters, wi
 def squared_distance(
     a: Float[tf.Tensor, "*batch width"], b: Float[tf.Tensor, "*batch width"]
 ) -> Float[tf.Tensor, "*batch"]:
-    """A worked example: arithmetic is elementwise, and `axis=-1` is the last axis, however many come before it."""
+    """A worked example: arithmetic is elementwise, and `axis=-1` is the last axis, however many
+    come before it.
+    """
     return tf.reduce_sum(tf.square(a - b), axis=-1)
 
 
 points = tf.Variable([[1.0, 2.0], [0.0, -1.0]])
-with tf.GradientTape() as example_tape:  # It records what is computed from variables inside this block.
+# The tape records what is computed from variables inside this block.
+with tf.GradientTape() as example_tape:
     distances = squared_distance(points, tf.zeros(2))
     total_distance = tf.reduce_sum(distances)
 print("distances:", distances.numpy())
-print("gradient, which is twice the points:", example_tape.gradient(total_distance, points).numpy().tolist())
+print(
+    "gradient, which is twice the points:",
+    example_tape.gradient(total_distance, points).numpy().tolist(),
+)
 
 # %% [markdown]
 # Use `tf` functions on tensors, never `np` ones: the tape cannot see through NumPy.
@@ -240,7 +262,9 @@ check("dense")
 ramp = tf.linspace(-6.0, 6.0, 241)[:, None]  # A batch of 241 inputs, each of width 1.
 
 if ready("dense"):
-    hinges = dense(ramp, tf.constant([[1.0, -0.5, 0.4]]), tf.constant([-2.0, -0.5, 1.0]), tf.nn.relu)
+    hinges = dense(
+        ramp, tf.constant([[1.0, -0.5, 0.4]]), tf.constant([-2.0, -0.5, 1.0]), tf.nn.relu
+    )
     vrnn_plots.lines(
         ramp,
         {f"unit {unit}": hinges[:, unit] for unit in range(3)},
@@ -311,9 +335,13 @@ if ready("dense", "gaussian_head"):
     identity = as_layer(tf.eye(1), tf.zeros(1))
     vrnn_plots.lines(
         2 * ramp,
-        {f"floor {floor}": gaussian_head(2 * ramp, identity, identity, floor)[1] for floor in (SIGMA_FLOOR, 0.0)},
+        {
+            f"floor {floor}": gaussian_head(2 * ramp, identity, identity, floor)[1]
+            for floor in (SIGMA_FLOOR, 0.0)
+        },
         ("output of sigma_layer", "sigma"),
-        "On a log scale, sigma levels off at 0.01 with the floor, and falls without limit without it.",
+        "On a log scale, sigma levels off at 0.01 with the floor, "
+        "and falls without limit without it.",
         yscale="log",
     )
 
@@ -346,7 +374,9 @@ def reparameterize(
     sigma: Float[tf.Tensor, "*batch latent"],
     eps: Float[tf.Tensor, "*batch latent"],
 ) -> Float[tf.Tensor, "*batch latent"]:
-    """A sample with mean `mu` and standard deviation `sigma`, made from the standard normal noise `eps`."""
+    """A sample with mean `mu` and standard deviation `sigma`, made from the standard normal noise
+    `eps`.
+    """
     # BEGIN SOLUTION
     return mu + sigma * eps
     # END SOLUTION
@@ -366,7 +396,9 @@ white_noise = tf.random.normal((20_000, 1))
 if ready("reparameterize"):
     centre, spread = tf.Variable([1.5]), tf.Variable([0.5])
     with tf.GradientTape() as example_tape:
-        shifted_noise = reparameterize(centre + 0 * white_noise, spread + 0 * white_noise, white_noise)
+        shifted_noise = reparameterize(
+            centre + 0 * white_noise, spread + 0 * white_noise, white_noise
+        )
         mean_square = tf.reduce_mean(tf.square(shifted_noise))
     slopes = example_tape.gradient(mean_square, [centre, spread], unconnected_gradients="zero")
     print(f"d/d mu = {slopes[0][0]:.2f}, d/d sigma = {slopes[1][0]:.2f}")
@@ -486,7 +518,8 @@ if ready("reparameterize", "gaussian_kl", "gaussian_nll"):
             "KL(p ‖ q)": gaussian_kl(*wide, *narrow),
         },
         ("samples", "nats"),
-        "The running estimate wanders, then settles on KL(q ‖ p) at 0.44, far below KL(p ‖ q) at 1.31.",
+        "The running estimate wanders, then settles on KL(q ‖ p) at 0.44, "
+        "far below KL(p ‖ q) at 1.31.",
         xscale="log",
     )
 
@@ -548,7 +581,8 @@ if ready("bernoulli_nll"):
         ramp,
         {f"target {sign:+}": bernoulli_nll(sign * tf.ones_like(ramp), ramp) for sign in (1, -1)},
         ("logit", "loss (nats)"),
-        "Two mirrored curves that cross at 0.69. Each nears zero on its correct side and rises straight on the other.",
+        "Two mirrored curves that cross at 0.69. "
+        "Each nears zero on its correct side and rises straight on the other.",
     )
 
 # %% [markdown]
@@ -576,12 +610,18 @@ vrnn_plots.cell_diagram()
 
 
 # %%
-def features(value: Float[tf.Tensor, "batch width"], layer: Layer) -> Float[tf.Tensor, "batch hidden"]:
-    """A worked example: phi_x and phi_z are both this. A layer is linear unless you give it an activation."""
+def features(
+    value: Float[tf.Tensor, "batch width"], layer: Layer
+) -> Float[tf.Tensor, "batch hidden"]:
+    """A worked example: phi_x and phi_z are both this. A layer is linear unless you give it an
+    activation.
+    """
     return layer(value, tf.nn.relu)
 
 
-print("Joined along the last axis:", tf.concat([tf.ones((1, 2)), tf.zeros((1, 3))], axis=-1).numpy())
+print(
+    "Joined along the last axis:", tf.concat([tf.ones((1, 2)), tf.zeros((1, 3))], axis=-1).numpy()
+)
 
 # %% [markdown]
 # ### Exercise: `prior`
@@ -678,7 +718,9 @@ def decoder(
     hidden_layer: Layer,
     head: Head,
     sign_layer: Layer,
-) -> tuple[Float[tf.Tensor, "batch real"], Float[tf.Tensor, "batch real"], Float[tf.Tensor, "batch signs"]]:
+) -> tuple[
+    Float[tf.Tensor, "batch real"], Float[tf.Tensor, "batch real"], Float[tf.Tensor, "batch signs"]
+]:
     """(mu, sigma, logits) of the frame."""
     # BEGIN SOLUTION
     joined = tf.concat([z_features, h], axis=-1)
@@ -705,7 +747,9 @@ if ready("dense", "gaussian_head", "prior", "encoder", "decoder"):
         return as_layer(tf.constant(weight, tf.float32), tf.zeros(outputs))
 
     def toy_head() -> Head:  # `partial` fills in some of a function's arguments.
-        return partial(gaussian_head, mu_layer=toy_layer(8, 1), sigma_layer=toy_layer(8, 1), floor=SIGMA_FLOOR)
+        return partial(
+            gaussian_head, mu_layer=toy_layer(8, 1), sigma_layer=toy_layer(8, 1), floor=SIGMA_FLOOR
+        )
 
     fixed_h = tf.ones_like(ramp)
     toy_posterior = encoder(ramp, fixed_h, toy_layer(2, 8), toy_head())
@@ -714,7 +758,9 @@ if ready("dense", "gaussian_head", "prior", "encoder", "decoder"):
         {
             "prior, for z": prior(fixed_h, toy_layer(1, 8), toy_head()),
             "encoder, for z": toy_posterior,
-            "decoder, for x": decoder(toy_posterior[0], fixed_h, toy_layer(2, 8), toy_head(), toy_layer(8, 1))[:2],
+            "decoder, for x": decoder(
+                toy_posterior[0], fixed_h, toy_layer(2, 8), toy_head(), toy_layer(8, 1)
+            )[:2],
         },
         ("the frame's feature", "mean ± deviation"),
         "The prior's band is level. The encoder's and the decoder's bend as the frame changes.",
@@ -760,7 +806,9 @@ def recurrence(
     state: State,
     gate_layer: Layer,
 ) -> State:
-    """The next (h, c). `gate_layer` gives [batch, 4 * state]. The two features need not be equally wide."""
+    """The next (h, c). `gate_layer` gives [batch, 4 * state]. The two features need not be equally
+    wide.
+    """
     # BEGIN SOLUTION
     h, c = state
     gates = gate_layer(tf.concat([x_features, z_features, h], axis=-1))
@@ -784,10 +832,15 @@ if ready("dense", "recurrence"):
         only_forget = as_layer(tf.zeros((3, 4)), tf.constant([0.0, forget_bias, 0.0, 0.0]))
         toy_states = [(tf.zeros((1, 1)), tf.ones((1, 1)))]
         for _ in range(30):
-            toy_states.append(recurrence(tf.zeros((1, 1)), tf.zeros((1, 1)), toy_states[-1], only_forget))
+            toy_states.append(
+                recurrence(tf.zeros((1, 1)), tf.zeros((1, 1)), toy_states[-1], only_forget)
+            )
         memories[f"f = {forget_bias:g}"] = [toy_state[1] for toy_state in toy_states]
     vrnn_plots.lines(
-        range(31), memories, ("step", "memory c"), "The memory halves each step at f = 0, and fades slowly at f = 4."
+        range(31),
+        memories,
+        ("step", "memory c"),
+        "The memory halves each step at f = 0, and fades slowly at f = 4.",
     )
 
 # %% [markdown]
@@ -824,8 +877,12 @@ class Step(NamedTuple):
     logits: tf.Tensor  # [batch, signs]
 
 
-def layer_shapes(kind: str, real: int, signs: int, state: int, hidden: int, latent: int) -> dict[str, tuple[int, int]]:
-    """(inputs, outputs) of every layer of a "VRNN", a "VRNN-I" (no learned prior) or an "RNN" (no z at all)."""
+def layer_shapes(
+    kind: str, real: int, signs: int, state: int, hidden: int, latent: int
+) -> dict[str, tuple[int, int]]:
+    """(inputs, outputs) of every layer of a "VRNN", a "VRNN-I" (no learned prior) or an "RNN" (no z
+    at all).
+    """
     z_features = 0 if kind == "RNN" else hidden
     shapes = {"phi_x": (real + signs, hidden), "gates": (hidden + z_features + state, 4 * state)}
     networks = {"decoder": (z_features + state, real)}
@@ -848,7 +905,9 @@ def new_weights(shapes: dict[str, tuple[int, int]], seed: int) -> Weights:
     for name, (inputs, outputs) in shapes.items():
         # Heads start small, so that no first guess is both confident and wrong.
         deviation = (0.1 if name.endswith(("_mu", "_sigma")) else 1.0) / math.sqrt(inputs)
-        weights[f"{name}_weight"] = tf.Variable(rng.normal(0, deviation, (inputs, outputs)), dtype=tf.float32)
+        weights[f"{name}_weight"] = tf.Variable(
+            rng.normal(0, deviation, (inputs, outputs)), dtype=tf.float32
+        )
         weights[f"{name}_bias"] = tf.Variable(tf.zeros(outputs))
     return weights
 
@@ -866,7 +925,8 @@ def blank_state(weights: Weights, frames: Float[tf.Tensor, "batch time channels"
 def build_cell(weights: Weights) -> Cell:
     def layer(name: str) -> Layer:
         if f"{name}_weight" not in weights:
-            # An empty slice: on some CPUs, a traced matrix product with no columns crashes TensorFlow.
+            # An empty slice: on some CPUs, a traced matrix product with no columns crashes
+            # TensorFlow.
             return lambda x, activation=None: x[:, :0]
         return as_layer(weights[f"{name}_weight"], weights[f"{name}_bias"])
 
@@ -924,7 +984,10 @@ def build_cell(weights: Weights) -> Cell:
 
 # %% nbgrader={"grade": false, "grade_id": "vrnn_step", "locked": false, "schema_version": 3, "solution": true}
 def vrnn_step(
-    x: Float[tf.Tensor, "batch channels"], state: State, eps: Float[tf.Tensor, "batch latent"], cell: Cell
+    x: Float[tf.Tensor, "batch channels"],
+    state: State,
+    eps: Float[tf.Tensor, "batch latent"],
+    cell: Cell,
 ) -> tuple[Step, State]:
     """Explain the frame `x`, with `eps` as the noise for z.
 
@@ -939,7 +1002,8 @@ def vrnn_step(
     next_state = cell.recurrence(x_features, z_features, state)
     prior_mu, prior_sigma = cell.prior(h)
     mu, sigma, logits = cell.decoder(z_features, h)
-    return Step(prior_mu, prior_sigma, posterior_mu, posterior_sigma, z, mu, sigma, logits), next_state
+    step = Step(prior_mu, prior_sigma, posterior_mu, posterior_sigma, z, mu, sigma, logits)
+    return step, next_state
     # END SOLUTION
 
 
@@ -951,16 +1015,36 @@ check("vrnn_step")
 # filled square, under `h`, and only the next state may depend on `c`.
 
 # %%
-CELL = ("dense", "gaussian_head", "reparameterize", "prior", "encoder", "decoder", "recurrence", "vrnn_step")
+CELL = (
+    "dense",
+    "gaussian_head",
+    "reparameterize",
+    "prior",
+    "encoder",
+    "decoder",
+    "recurrence",
+    "vrnn_step",
+)
 
 if ready(*CELL):
-    toy_cell = build_cell(new_weights(layer_shapes("VRNN", real=2, signs=1, state=3, hidden=16, latent=3), SEED))
+    toy_cell = build_cell(
+        new_weights(layer_shapes("VRNN", real=2, signs=1, state=3, hidden=16, latent=3), SEED)
+    )
     causes = {name: tf.Variable(tf.random.normal((4, 3))) for name in ("x", "h", "c", "eps")}
     with tf.GradientTape(persistent=True) as example_tape:
-        toy_step, toy_state = vrnn_step(causes["x"], (causes["h"], causes["c"]), causes["eps"], toy_cell)
-    effects = {"prior": toy_step[0], "encoder": toy_step[2], "z": toy_step[4], "decoder": toy_step[5]}
+        toy_step, toy_state = vrnn_step(
+            causes["x"], (causes["h"], causes["c"]), causes["eps"], toy_cell
+        )
+    effects = {
+        "prior": toy_step[0],
+        "encoder": toy_step[2],
+        "z": toy_step[4],
+        "decoder": toy_step[5],
+    }
     effects |= {"next h": toy_state[0], "next c": toy_state[1]}
-    vrnn_plots.wiring({name: example_tape.gradient(effect, causes) for name, effect in effects.items()})
+    vrnn_plots.wiring(
+        {name: example_tape.gradient(effect, causes) for name, effect in effects.items()}
+    )
 
 # %% [markdown]
 # ## 5. Whole sequences
@@ -974,9 +1058,11 @@ if ready(*CELL):
 # %%
 def fading_echo(values: Float[tf.Tensor, "batch time"]) -> Float[tf.Tensor, "batch time"]:
     """A worked example: each output is the input plus half of the output before it."""
-    time = tf.shape(values)[1]  # 1. Known when the graph runs. While tracing, values.shape[1] is None.
+    # 1. Known when the graph runs. While tracing, values.shape[1] is None.
+    time = tf.shape(values)[1]
     echo = tf.zeros_like(values[:, 0])
-    echoes = tf.TensorArray(tf.float32, size=time)  # 2. The graph's list: a Python list cannot grow in its loop.
+    # 2. The graph's list: a Python list cannot grow in its loop.
+    echoes = tf.TensorArray(tf.float32, size=time)
     for t in tf.range(time):
         echo = values[:, t] + 0.5 * echo
         echoes = echoes.write(t, echo)  # 3. `write` returns the updated array, which you must keep.
@@ -1166,7 +1252,9 @@ def run_model(
     step = partial(vrnn_step, cell=build_cell(weights))
     state = blank_state(weights, frames)
     steps, _ = unroll(step, frames, state, eps)
-    loss, kl, reconstruction = vrnn_loss(frames, steps, lengths, kl_weight, gaussian_kl, gaussian_nll, bernoulli_nll)
+    loss, kl, reconstruction = vrnn_loss(
+        frames, steps, lengths, kl_weight, gaussian_kl, gaussian_nll, bernoulli_nll
+    )
     return loss, kl, reconstruction, steps
     # END SOLUTION
 
@@ -1184,20 +1272,29 @@ check("run_model")
 MODEL = (*CELL, "gaussian_kl", "gaussian_nll", "bernoulli_nll", "unroll", "vrnn_loss", "run_model")
 
 angles = 2 * np.pi * (np.arange(24) + 0.5) / 12
-toy_frames = np.stack([np.sin(angles), np.cos(angles), np.sign(np.sin(angles))], axis=-1).astype(np.float32)
+toy_frames = np.stack([np.sin(angles), np.cos(angles), np.sign(np.sin(angles))], axis=-1).astype(
+    np.float32
+)
 toy_shapes = layer_shapes("VRNN", real=2, signs=1, state=16, hidden=16, latent=2)
 
 if ready(*MODEL):
     toy_weights, toy_eps = new_weights(toy_shapes, SEED), tf.random.normal((1, 30, 2))
     padded_toy = tf.constant(np.pad(toy_frames, [(0, 6), (0, 0)], constant_values=5.0)[None])
     for kept in (24, 30):
-        *toy_terms, toy_steps = run_model(toy_weights, padded_toy[:, :kept], tf.constant([24]), toy_eps[:, :kept], 1.0)
-        print("{} frames of padding: loss {:.3f} = KL {:.3f} + reconstruction {:.3f}".format(kept - 24, *toy_terms))
+        *toy_terms, toy_steps = run_model(
+            toy_weights, padded_toy[:, :kept], tf.constant([24]), toy_eps[:, :kept], 1.0
+        )
+        print(
+            "{} frames of padding: loss {:.3f} = KL {:.3f} + reconstruction {:.3f}".format(
+                kept - 24, *toy_terms
+            )
+        )
     vrnn_plots.bands(
         range(24),
         {"untrained decoder": (toy_steps.mu[0, :24, 0], toy_steps.sigma[0, :24, 0])},
         ("step", "first channel: mean ± deviation"),
-        "The untrained decoder predicts a level, wide band, and the sine wave runs in and out of it.",
+        "The untrained decoder predicts a level, wide band, "
+        "and the sine wave runs in and out of it.",
         dots={"data": toy_frames[:, 0]},
     )
 
@@ -1260,7 +1357,7 @@ check("train_step")
 
 # %% [markdown]
 # The loop around it is provided. It traces one graph for the whole update, and draws fresh noise each time. If you
-# interrupt it, the model keeps what it has learned.
+# interrupt it, or restart the kernel, running the cell again goes on from there. A finished run is loaded.
 
 # %%
 History = dict[str, list[float]]
@@ -1286,12 +1383,18 @@ def train(
     warm_up: float = 0.0,
     seed: int = SEED,
 ) -> History:
-    """Change `weights` in place. The KL's weight rises from 0 to 1 over the first `warm_up` share of the updates."""
+    """Change `weights` in place. The KL's weight rises from 0 to 1 over the first `warm_up` share
+    of the updates.
+    """
     variables = list(weights.values())
-    optimizer = tf.keras.optimizers.Adam(tf.keras.optimizers.schedules.CosineDecay(learning_rate, updates, alpha=0.03))
+    optimizer = tf.keras.optimizers.Adam(
+        tf.keras.optimizers.schedules.CosineDecay(learning_rate, updates, alpha=0.03)
+    )
     optimizer.build(variables)
 
-    def update(frames: tf.Tensor, lengths: tf.Tensor, eps: tf.Tensor, kl_weight: tf.Tensor) -> dict[str, tf.Tensor]:
+    def update(
+        frames: tf.Tensor, lengths: tf.Tensor, eps: tf.Tensor, kl_weight: tf.Tensor
+    ) -> dict[str, tf.Tensor]:
         def compute_loss() -> tuple[tf.Tensor, dict[str, tf.Tensor]]:
             loss, kl, reconstruction, steps = run_model(weights, frames, lengths, eps, kl_weight)
             shortest = tf.reduce_min(lengths)  # Up to here, nothing is padding.
@@ -1306,16 +1409,24 @@ def train(
         report, norm = train_step(compute_loss, variables, optimizer, MAX_NORM)
         return {**report, "gradient norm": norm}
 
-    traced = tf.function(update).get_concrete_function(*batch_signature(weights), tf.TensorSpec(()))
     rng, history = np.random.default_rng(seed), History()
+    state = [*variables, *optimizer.variables, rng, history]
+    updates_left = training.steps(label, updates, state, (train, locals()))
+    traced = tf.function(update, input_signature=[*batch_signature(weights), tf.TensorSpec(())])
     with training.interruptible(), scalar_log(TENSORBOARD_FOLDER, label) as log:
-        for done in training.progress(range(updates), label):
-            frames, lengths = next(batches)
+        for since_resuming, done in enumerate(updates_left):
+            # A run that goes on skips the batches that it has already seen.
+            frames, lengths = next(itertools.islice(batches, 0 if since_resuming else done, None))
             kl_weight = min(1.0, done / (warm_up * updates)) if warm_up else 1.0
-            tensors = traced(*map(tf.constant, (frames, lengths, draw_eps(weights, frames, rng), kl_weight)))
+            tensors = traced(
+                *map(tf.constant, (frames, lengths, draw_eps(weights, frames, rng), kl_weight))
+            )
             report = {name: float(value) for name, value in tensors.items()}
             if not math.isfinite(report["loss"]):
-                print(f"\nThe loss is {report['loss']}. If all your checks pass, lower the learning rate.")
+                print(
+                    f"\nThe loss is {report['loss']}. If all your checks pass, "
+                    "lower the learning rate."
+                )
                 break
             log(done, report)
             for name, value in report.items():
@@ -1339,7 +1450,10 @@ def evaluate(weights: Weights, sequences: Sequence[np.ndarray]) -> Score:
     traced = tf.function(loss_and_kl).get_concrete_function(*batch_signature(weights))
     rng, totals = np.random.default_rng(0), np.zeros(2)
     for frames, lengths in vrnn_batches.in_order_of_length(sequences):
-        totals += traced(*map(tf.constant, (frames, lengths, draw_eps(weights, frames, rng)))).numpy() * lengths.sum()
+        totals += (
+            traced(*map(tf.constant, (frames, lengths, draw_eps(weights, frames, rng)))).numpy()
+            * lengths.sum()
+        )
     loss, kl = totals / sum(map(len, sequences))
     return Score(-float(loss), float(kl))
 
@@ -1375,7 +1489,8 @@ if ready(*TRAINING):
     toy_batches = itertools.repeat(vrnn_batches.pad([toy_frames] * 4))
     toy_history = train("toy", models["toy"], toy_batches, 50 if QUICK else 400, learning_rate=0.01)
     vrnn_plots.curves(
-        {"toy": toy_history}, "On the toy sequence, the loss and sigma fall steadily. The KL ends near 0."
+        {"toy": toy_history},
+        "On the toy sequence, the loss and sigma fall steadily. The KL ends near 0.",
     )
 
 # %% [markdown]
@@ -1392,20 +1507,35 @@ if ready(*TRAINING):
 
 # %%
 def speech_shapes(kind: str) -> dict[str, tuple[int, int]]:
-    """A rival has fewer layers than the VRNN, so its LSTM is widened until it has as many weights."""
+    """A rival has fewer layers than the VRNN, so its LSTM is widened to as many weights."""
 
     def count(kind: str, state: int) -> int:
         shapes = layer_shapes(kind, fsdd.FRAME, 0, state, HIDDEN, LATENT)
         return sum((inputs + 1) * outputs for inputs, outputs in shapes.values())
 
-    state = next(width for width in itertools.count(STATE) if count(kind, width) >= count("VRNN", STATE))
+    state = next(
+        width for width in itertools.count(STATE) if count(kind, width) >= count("VRNN", STATE)
+    )
     return layer_shapes(kind, fsdd.FRAME, 0, state, HIDDEN, LATENT)
 
 
-def train_on_speech(kind: str, clips: Sequence[fsdd.Clip], seed: int = SEED) -> tuple[Weights, History]:
+def train_on_speech(
+    kind: str, clips: Sequence[fsdd.Clip], seed: int = SEED
+) -> tuple[Weights, History]:
     weights = new_weights(speech_shapes(kind), seed)
     batches = vrnn_batches.speech_crops([clip.samples for clip in clips], BATCH, CROP, seed)
     return weights, train(kind, weights, batches, SPEECH_UPDATES, LEARNING_RATE, WARM_UP, seed)
+
+
+def dev_figure(arrays: dict[str, np.ndarray], passes: Callable[..., bool]) -> float | None:
+    """How saved weights are judged: by your own bound, once its checks pass."""
+    if not passes(*MODEL):
+        return None
+    weights = {name: tf.Variable(array, dtype=tf.float32) for name, array in arrays.items()}
+    return (
+        evaluate(weights, [fsdd.to_frames(clip.samples) for clip in fsdd.load().dev]).bound
+        / fsdd.FRAME
+    )
 
 
 histories: dict[str, History] = {}
@@ -1415,11 +1545,13 @@ if ready(*TRAINING):
     models["VRNN"], histories["VRNN"] = train_on_speech("VRNN", speech.train)
     scores["VRNN"] = evaluate(models["VRNN"], dev_speech)
     print(
-        f"Dev bound: {scores['VRNN'].bound / fsdd.FRAME:.3f} nats a sample. KL: {scores['VRNN'].kl:.1f} nats a frame."
+        f"Dev bound: {scores['VRNN'].bound / fsdd.FRAME:.3f} nats a sample. "
+        f"KL: {scores['VRNN'].kl:.1f} nats a frame."
     )
     vrnn_plots.curves(
         {"VRNN": histories["VRNN"]},
-        "On speech the loss, the reconstruction term and sigma fall, while the KL and the size of the means rise.",
+        "On speech the loss, the reconstruction term and sigma fall, "
+        "while the KL and the size of the means rise.",
     )
     save_weights(models["VRNN"])
 
@@ -1430,7 +1562,8 @@ if ready(*TRAINING):
 #
 # The cell above saved your weights. They are marked on the same bound, over the 300 test clips. Sizes are read from the
 # file, so tune them as you like, but judge by the dev set. The frame size, the scaling of the data and the floor on
-# $\sigma$ are fixed, because changing them would change what a nat means.
+# $\sigma$ are fixed, because changing them would change what a nat means. The check below estimates your points from
+# the dev clips. A worse run never replaces better weights.
 
 # %% nbgrader={"grade": true, "grade_id": "check_trained_result", "locked": true, "points": 15, "schema_version": 3, "solution": false}
 check("trained_result")
@@ -1538,7 +1671,8 @@ def generate(
 ]:
     """(frames, mus, sigmas) of the `num` steps that follow the primer. `num` is at least 1.
 
-    `observe(x, state)` gives the next state. `imagine(state)` gives (frame, mu, sigma, the next state).
+    `observe(x, state)` gives the next state. `imagine(state)` gives (frame, mu, sigma, the next
+    state).
     """
     # BEGIN SOLUTION
     for t in range(primer.shape[1]):
@@ -1563,9 +1697,16 @@ check("generate")
 
 # %%
 def dream(
-    weights: Weights, num: int, primer: np.ndarray | None = None, count: int = 1, noise: float = 1.0, seed: int = SEED
+    weights: Weights,
+    num: int,
+    primer: np.ndarray | None = None,
+    count: int = 1,
+    noise: float = 1.0,
+    seed: int = SEED,
 ) -> list[np.ndarray]:
-    """Frames, mus and sigmas of `count` continuations of a [given, channels] primer. `noise` scales eps_x."""
+    """Frames, mus and sigmas of `count` continuations of a [given, channels] primer. `noise` scales
+    eps_x.
+    """
     cell, rng = build_cell(weights), np.random.default_rng(seed)
     channels, real = weights["phi_x_weight"].shape[0], weights["decoder_mu_bias"].shape[0]
 
@@ -1581,7 +1722,10 @@ def dream(
 
     given = np.zeros((0, channels)) if primer is None else primer
     primers = tf.constant(np.repeat(given[None], count, axis=0), tf.float32)
-    return [np.asarray(part) for part in generate(observe, imagine, primers, blank_state(weights, primers), num)]
+    return [
+        np.asarray(part)
+        for part in generate(observe, imagine, primers, blank_state(weights, primers), num)
+    ]
 
 
 GENERATION = (*TRAINING, "sample_step", "generate")
@@ -1591,7 +1735,10 @@ if ready(*GENERATION) and trained("toy"):
     for primed in (1, 7):
         toy_mus, toy_sigmas = dream(models["toy"], 24 - primed, toy_frames[:primed])[1:]
         before = np.full(primed, np.nan)
-        continuations[f"primed on {primed}"] = np.r_[before, toy_mus[0, :, 0]], np.r_[before, toy_sigmas[0, :, 0]]
+        continuations[f"primed on {primed}"] = (
+            np.r_[before, toy_mus[0, :, 0]],
+            np.r_[before, toy_sigmas[0, :, 0]],
+        )
     vrnn_plots.bands(
         range(24),
         continuations,
@@ -1614,8 +1761,12 @@ if ready(*GENERATION) and trained("toy"):
 # %%
 if ready(*TRAINING) and trained("VRNN"):
     listen(
-        {"A real “7”": example_frames, "Its reconstruction": explain(models["VRNN"], [example_frames]).mu.numpy()},
-        "A spoken seven beside its reconstruction, which keeps the outline and the low bands and loses the high ones.",
+        {
+            "A real “7”": example_frames,
+            "Its reconstruction": explain(models["VRNN"], [example_frames]).mu.numpy(),
+        },
+        "A spoken seven beside its reconstruction, "
+        "which keeps the outline and the low bands and loses the high ones.",
     )
 
 # %% [markdown]
@@ -1630,9 +1781,12 @@ if ready(*GENERATION) and trained("VRNN"):
             "From nothing": babble,
             "The same, means only": babble_means,
             "From one loud frame": dream(models["VRNN"], 100, opening[-1:], seed=2)[0],
-            "Half a real “7”, continued": np.concatenate([opening, dream(models["VRNN"], 75, opening, seed=3)[0][0]]),
+            "Half a real “7”, continued": np.concatenate(
+                [opening, dream(models["VRNN"], 75, opening, seed=3)[0][0]]
+            ),
         },
-        "Four generated sounds that swell and fade. Each has a strong band below 1 kHz, with noise above it.",
+        "Four generated sounds that swell and fade. "
+        "Each has a strong band below 1 kHz, with noise above it.",
     )
 
 # %% [markdown]
@@ -1646,13 +1800,17 @@ if MY_WAV and ready(*GENERATION) and trained("VRNN"):
     except CourseError as problem:
         print(problem)
     else:
-        print(f"Bound: {evaluate(models['VRNN'], [my_frames]).bound / fsdd.FRAME:.3f} nats a sample.")
+        print(
+            f"Bound: {evaluate(models['VRNN'], [my_frames]).bound / fsdd.FRAME:.3f} nats a sample."
+        )
         my_opening = my_frames[: len(my_frames) // 2]
         listen(
             {
                 "You": my_frames,
                 "Reconstructed": explain(models["VRNN"], [my_frames]).mu.numpy(),
-                "Half of it, continued": np.concatenate([my_opening, dream(models["VRNN"], 75, my_opening)[0][0]]),
+                "Half of it, continued": np.concatenate(
+                    [my_opening, dream(models["VRNN"], 75, my_opening)[0][0]]
+                ),
             },
             "Your recording, its reconstruction, and the model's continuation of its first half.",
         )
@@ -1695,21 +1853,31 @@ if ready(*TRAINING) and trained("VRNN"):
         models[rival], histories[rival] = train_on_speech(rival, speech.train)
         scores[rival] = evaluate(models[rival], dev_speech)
     models["RNN-DCT"], histories["RNN-DCT"] = train_on_frequencies(speech.train)
-    scores["RNN-DCT"] = evaluate(models["RNN-DCT"], [to_frequencies(frames) for frames in dev_speech])
+    scores["RNN-DCT"] = evaluate(
+        models["RNN-DCT"], [to_frequencies(frames) for frames in dev_speech]
+    )
     print(f"\n{'':8}{'weights':>9}{'nats a sample':>15}{'KL a frame':>12}")
     for name, score in scores.items():
         weight_count = sum(math.prod(variable.shape) for variable in models[name].values())
         print(f"{name:8}{weight_count:9,}{score.bound / fsdd.FRAME:15.3f}{score.kl:12.1f}")
-    vrnn_plots.curves(histories, "The plain RNN's loss stays far above the other three, and its sigma is the largest.")
+    vrnn_plots.curves(
+        histories,
+        "The plain RNN's loss stays far above the other three, and its sigma is the largest.",
+    )
 
 # %%
 if ready(*GENERATION) and trained("VRNN", "VRNN-I", "RNN", "RNN-DCT"):
     opening = example_frames[: len(example_frames) // 3]
-    voices = {name: dream(models[name], 75, opening, seed=4)[0] for name in ("VRNN", "VRNN-I", "RNN")}
-    voices["RNN-DCT"] = idct(dream(models["RNN-DCT"], 75, to_frequencies(opening), seed=4)[0], norm="ortho")
+    voices = {
+        name: dream(models[name], 75, opening, seed=4)[0] for name in ("VRNN", "VRNN-I", "RNN")
+    }
+    voices["RNN-DCT"] = idct(
+        dream(models["RNN-DCT"], 75, to_frequencies(opening), seed=4)[0], norm="ortho"
+    )
     listen(
         voices,
-        "Four continuations of one word. The RNN's spectrogram is even from top to bottom, like white noise.",
+        "Four continuations of one word. "
+        "The RNN's spectrogram is even from top to bottom, like white noise.",
     )
 
 # %% [markdown]
@@ -1747,8 +1915,12 @@ if ready(*TRAINING) and trained("VRNN", "VRNN-I"):
     frame_kls, mean_moves = {}, {}
     for name in ("VRNN", "VRNN-I"):
         heard = explain(models[name], [three_words])
-        frame_kls[name] = gaussian_kl(heard.posterior_mu, heard.posterior_sigma, heard.prior_mu, heard.prior_sigma)[0]
-        mean_moves[name] = np.r_[np.nan, squared_distance(heard.posterior_mu[0, 1:], heard.posterior_mu[0, :-1])]
+        frame_kls[name] = gaussian_kl(
+            heard.posterior_mu, heard.posterior_sigma, heard.prior_mu, heard.prior_sigma
+        )[0]
+        mean_moves[name] = np.r_[
+            np.nan, squared_distance(heard.posterior_mu[0, 1:], heard.posterior_mu[0, :-1])
+        ]
     vrnn_plots.kl_along(three_words, fsdd.RATE, frame_kls, mean_moves)
 
 # %% [markdown]
@@ -1809,18 +1981,28 @@ if ready(*TRAINING) and trained("VRNN", "VRNN-I"):
 
 
 # %%
-def train_on_pen(drawings: Sequence[np.ndarray], warm_up: float, seed: int = SEED) -> tuple[Weights, History]:
-    weights = new_weights(layer_shapes("VRNN", real=2, signs=2, state=64, hidden=64, latent=8), seed)
+def train_on_pen(
+    drawings: Sequence[np.ndarray], warm_up: float, seed: int = SEED
+) -> tuple[Weights, History]:
+    weights = new_weights(
+        layer_shapes("VRNN", real=2, signs=2, state=64, hidden=64, latent=8), seed
+    )
     batches = vrnn_batches.similar_lengths(drawings, BATCH, seed)
-    return weights, train(f"pen, warm-up {warm_up:g}", weights, batches, PEN_UPDATES, 0.005, warm_up, seed)
+    return weights, train(
+        f"pen, warm-up {warm_up:g}", weights, batches, PEN_UPDATES, 0.005, warm_up, seed
+    )
 
 
 def kl_by_coordinate(weights: Weights, sequences: Sequence[np.ndarray]) -> np.ndarray:
     """The mean KL of each coordinate of z, largest first."""
     # A new last axis of size 1 leaves `gaussian_kl` nothing to sum over.
-    prior_mu, prior_sigma, posterior_mu, posterior_sigma = (part[..., None] for part in explain(weights, sequences)[:4])
+    prior_mu, prior_sigma, posterior_mu, posterior_sigma = (
+        part[..., None] for part in explain(weights, sequences)[:4]
+    )
     kls = np.asarray(gaussian_kl(posterior_mu, posterior_sigma, prior_mu, prior_sigma))
-    unpadded = np.concatenate([row[: len(frames)] for row, frames in zip(kls, sequences, strict=True)])
+    unpadded = np.concatenate(
+        [row[: len(frames)] for row, frames in zip(kls, sequences, strict=True)]
+    )
     return np.sort(unpadded.mean(axis=0))[::-1]
 
 
@@ -1834,9 +2016,13 @@ if ready(*TRAINING):
         coordinate_kls[name] = kl_by_coordinate(models[name], pen.dev)
         score, in_use = evaluate(models[name], pen.dev), np.sum(coordinate_kls[name] > ACTIVE_KL)
         print(
-            f"{name}: dev bound {score.bound:.2f} and KL {score.kl:.2f} nats a frame; {in_use} of 8 coordinates in use"
+            f"{name}: dev bound {score.bound:.2f} and KL {score.kl:.2f} nats a frame; "
+            f"{in_use} of 8 coordinates in use"
         )
-    vrnn_plots.curves(pen_histories, "With warm-up the KL shoots up and then comes down. Without it, the KL stays low.")
+    vrnn_plots.curves(
+        pen_histories,
+        "With warm-up the KL shoots up and then comes down. Without it, the KL stays low.",
+    )
     vrnn_plots.kl_bars(coordinate_kls, ACTIVE_KL)
 
 # %% [markdown]
@@ -1853,7 +2039,9 @@ if ready(*GENERATION) and trained(*PEN_RUNS):
     endings = dream(models["warm-up"], 60, first_moves, count=8, noise=0.5)[0]
     pages["Primed"] = [np.concatenate([first_moves, ending]) for ending in endings]
     vrnn_plots.drawings(
-        pages, "Real characters above three rows of generated ones, made of a few strokes each.", {"Primed": 10}
+        pages,
+        "Real characters above three rows of generated ones, made of a few strokes each.",
+        {"Primed": 10},
     )
 
 # %% [markdown]
@@ -1935,7 +2123,9 @@ def importance_estimate(
     """
     # BEGIN SOLUTION
     real = steps.mu.shape[-1]
-    log_x = -gaussian_nll(frames[..., :real], steps.mu, steps.sigma) - bernoulli_nll(frames[..., real:], steps.logits)
+    log_x = -gaussian_nll(frames[..., :real], steps.mu, steps.sigma) - bernoulli_nll(
+        frames[..., real:], steps.logits
+    )
     log_prior = -gaussian_nll(steps.z, steps.prior_mu, steps.prior_sigma)
     log_posterior = -gaussian_nll(steps.z, steps.posterior_mu, steps.posterior_sigma)
     valid = tf.sequence_mask(lengths, tf.shape(frames)[1], dtype=tf.float32)
@@ -1961,16 +2151,25 @@ if ready(*TRAINING, "importance_estimate") and trained("VRNN"):
     estimates: dict[str, list[float]] = {}
     for name in [name for name in ("VRNN", "VRNN-I") if name in models]:
         all_runs = explain(models[name], excerpts * run_counts[-1])
-        by_run = [tf.reshape(part, (run_counts[-1], len(excerpts), *part.shape[1:])) for part in all_runs]
+        by_run = [
+            tf.reshape(part, (run_counts[-1], len(excerpts), *part.shape[1:])) for part in all_runs
+        ]
         estimates[name] = []
         for run_count in run_counts:
             # Averaging over several groups of runs steadies the estimates for small K.
-            groups = [Step(*[part[at : at + run_count] for part in by_run]) for at in range(0, 256, run_count)[:16]]
+            groups = [
+                Step(*[part[at : at + run_count] for part in by_run])
+                for at in range(0, 256, run_count)[:16]
+            ]
             nats = [
-                importance_estimate(excerpt_frames, group, excerpt_lengths, gaussian_nll, bernoulli_nll)
+                importance_estimate(
+                    excerpt_frames, group, excerpt_lengths, gaussian_nll, bernoulli_nll
+                )
                 for group in groups
             ]
-            estimates[name].append(np.mean(nats, axis=0).sum() / np.sum(excerpt_lengths) / fsdd.FRAME)
+            estimates[name].append(
+                np.mean(nats, axis=0).sum() / np.sum(excerpt_lengths) / fsdd.FRAME
+            )
     vrnn_plots.lines(
         run_counts,
         estimates,

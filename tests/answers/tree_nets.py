@@ -363,3 +363,13 @@ def batched_states__sorted(model, forest, heights):
     for nodes in levels:
         done = torch.cat([done, model.compose(done[place[forest.left[nodes]]], done[place[forest.right[nodes]]])])
     return done[place]
+
+
+def train_step__autograd_grad(model, optimizer, compute_loss, max_norm=5.0):
+    loss = compute_loss()
+    parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
+    for parameter, gradient in zip(parameters, torch.autograd.grad(loss, parameters, allow_unused=True), strict=True):
+        parameter.grad = gradient
+    torch.nn.utils.clip_grad_norm_(parameters, max_norm)
+    optimizer.step()
+    return loss.item()

@@ -4,6 +4,7 @@ import ast
 import gzip
 import html
 import re
+import shutil
 import subprocess
 import zipfile
 
@@ -53,10 +54,48 @@ def test_the_solution_runs_and_its_zip_gets_every_point_for_code(quick_run, rele
     markup = html.unescape("".join(output.get("data", {}).get("text/html", "") for output in outputs))
     assert all((alt := output.metadata["image/png"]["alt"]) and alt in markup for output in pictures)
     assert not [output for output in outputs if "waits for" in output.get("data", {}).get("text/plain", "")]
+    assert not [output.text for output in outputs if output.get("name") == "stderr"]
     shown = subprocess.check_output(["sh", "prepare_submission.sh", "ann"], cwd=desk, env=environment(), text=True)
     assert "65/65 points, and 10/10 extra credit" in shown
     assert "from a run with QUICK = True" in shown
+    assert re.search(r"trained_result +about [\d.]+/15 points", shown)
     assert "outside the stubs" not in shown
+
+
+@every_assignment
+def test_a_second_run_loads_all_training_and_says_the_same(quick_run, some_data, assignment, tmp_path):
+    def figures(notebook):
+        printed = "".join(output.get("text", "") for output in outputs_of(notebook))
+        return [line for line in printed.split("\n") if line and "\r" not in line]
+
+    desk = shutil.copytree(quick_run(assignment), tmp_path / assignment)
+    first = nbformat.read(desk / f"{assignment}.ipynb", 4)
+    second = execute(first, desk, True, some_data)
+    assert "%|" in text_shown(first) and "%|" not in text_shown(second)
+    assert figures(second) == figures(first)
+
+
+@every_assignment
+def test_every_correct_answer_runs_the_whole_notebook(released_course, some_data, assignment, tmp_path):
+    source = (ROOT / "tests" / "answers" / f"{assignment}.py").read_text(encoding="utf-8")
+    room, statements = Classroom(released_course, assignment), ast.parse(source).body
+    labels = {
+        name: [node for node in statements if getattr(node, "name", "").startswith(f"{name}__")]
+        for name in room.reference.answers
+    }
+    shared = "".join(f"{ast.unparse(node)}\n" for node in statements if "__" not in getattr(node, "name", ""))
+    zipfile.ZipFile(released_course / "handouts" / f"{assignment}.zip").extractall(tmp_path)
+    for choice in range(max(map(len, labels.values()))):
+        chosen = {name: nodes[choice] for name, nodes in labels.items() if choice < len(nodes)}
+        answers = {name: shared + ast.unparse(node).replace(node.name, name) for name, node in chosen.items()}
+        text = text_shown(execute(room.solved(**answers), tmp_path / assignment, True, some_data))
+        assert ("65/65 points, and 10/10" in text, "waits for" in text, "not measured" in text) == (True, False, False)
+
+
+@every_assignment
+def test_no_code_cell_scrolls_sideways_in_a_laptops_window(released_course, assignment):
+    cells = [cell for cell in Classroom(released_course, assignment).blank.cells if cell.cell_type == "code"]
+    assert [line for cell in cells for line in cell.source.splitlines() if len(line) > 100] == []
 
 
 @every_assignment

@@ -2,26 +2,20 @@
 
 import base64
 import io
-import os
-import shutil
-import socket
-import subprocess
-from contextlib import suppress
 from urllib.error import HTTPError
 from urllib.request import ProxyHandler, Request, build_opener
 
-import psutil
 import pytest
-from classroom import BIN, SAMPLE, Classroom, environment
+from browsing import needs_a_browser, serving
+from classroom import BIN, SAMPLE, Classroom
 from matplotlib.figure import Figure
 from nbformat.v4 import new_markdown_cell
-from selenium import webdriver
 from selenium.webdriver.common.by import By
 from selenium.webdriver.common.keys import Keys
 from selenium.webdriver.support.expected_conditions import alert_is_present
 from selenium.webdriver.support.wait import WebDriverWait
 
-pytestmark = pytest.mark.skipif(not shutil.which("chromedriver"), reason="Needs Chromium and ChromeDriver.")
+pytestmark = needs_a_browser
 RUN = "window.hacked=1"
 TAG = f"<img src=x onerror={RUN}><script>{RUN}</script>"
 HOSTILE_TEXT = "\n\n".join(
@@ -59,41 +53,8 @@ def served(tmp_path_factory):
     plot = next(cell for cell in hostile.cells if "plots.show" in cell.source)
     plot.outputs = [{"output_type": "display_data", "data": data, "metadata": {"width": TAG}} for data in bundles]
     room.grade(room.hand_in("ann"), room.hand_in("eve", hostile))
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    variables = environment(JUPYTER_TOKEN="marker", JUPYTER_CONFIG_DIR=str(room.root.parent))
-    server = psutil.Popen([BIN / "course", "mark", "--port", str(port), "--no-browser"], cwd=room.root, env=variables)
-    try:
-        WebDriverWait(None, 120, ignored_exceptions=[OSError]).until(
-            lambda _: socket.create_connection(("127.0.0.1", port)).close() is None
-        )
-        yield room, f"http://127.0.0.1:{port}"
-    finally:
-        for process in [*server.children(recursive=True), server]:
-            with suppress(psutil.NoSuchProcess):
-                process.kill()
-        server.wait()
-
-
-@pytest.fixture
-def browser():
-    drivers = []
-
-    def open_at(address):
-        options = webdriver.ChromeOptions()
-        options.binary_location = shutil.which("chromium") or ""
-        flags = ["--headless", "--disable-gpu", "--disable-background-networking", "--disable-component-update"]
-        flags += ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", *["--no-sandbox"] * (os.geteuid() == 0)]
-        for flag in flags:
-            options.add_argument(flag)
-        service = webdriver.ChromeService(shutil.which("chromedriver"), log_output=subprocess.DEVNULL)
-        drivers.append(webdriver.Chrome(options, service))
-        drivers[-1].get(address)
-        return drivers[-1]
-
-    yield open_at
-    for driver in drivers:
-        driver.quit()
+    with serving([BIN / "course", "mark", "--no-browser", "--port"], room.root, "marker") as address:
+        yield room, address
 
 
 def open_submission(served, browser, student):

@@ -11,18 +11,12 @@ import numpy as np
 import pytest
 from classroom import FULL, SAMPLE, environment, npz, scores, text_shown
 from nbformat.v4 import new_code_cell
+from pypdf import PdfReader
 
 from autograder.rehearsal.execution import execute
 
 # What a student's machine lacks, and what Windows lacks.
 ABSENT = ["nbgrader", "autograder", "jupytext", "rich", "torch", "tensorflow", "fcntl", "resource", "termios"]
-
-
-@pytest.fixture
-def desk(room, tmp_path):
-    with zipfile.ZipFile(room.root / "handouts" / f"{SAMPLE}.zip") as handout:
-        handout.extractall(tmp_path / "Mes études 100%")
-    return tmp_path / "Mes études 100%" / SAMPLE
 
 
 def prepare(desk, *arguments):
@@ -41,7 +35,7 @@ def test_solved_notebook_to_full_marks(room, desk):
     assert "65/65" in reply.stdout
     assert "outside the stubs" not in reply.stdout
     assert sorted(zipfile.ZipFile(desk / "007.zip").namelist()) == [f"{SAMPLE}.ipynb", f"{SAMPLE}_weights.npz"]
-    assert len(re.findall(rb"/Type /Page\b", (desk / "007.pdf").read_bytes())) == 2
+    assert len(PdfReader(desk / "007.pdf").pages) == 2
     assert scores(room.grade(desk / "007.zip")["007"]) == FULL
     assert 'alt="A rising line."' in room.feedback("007")
 
