@@ -46,14 +46,14 @@ def colour(name: str) -> str:
     return f'rgb("{to_hex(name)}")'
 
 
-def typst_formula(tex: str) -> str:
+def typst_formula(tex: str, inline: bool) -> str:
     """What stands between Typst's dollar signs. Raises ValueError, naming the part, if some of it would be lost."""
     if (bare := re.sub(r"\\.", "", tex)).count("{") != bare.count("}"):
         raise ValueError("a lone brace")
     for pattern, spelling in SPELLINGS.items():
         tex = re.sub(pattern, spelling, tex)
     try:
-        mathml = convert(tex, xmlns="", display="block")
+        mathml = convert(tex, xmlns="", display="inline" if inline else "block")
         return _node(fromstring(re.sub(r"&(?![#\w]+;)", "&amp;", mathml)))
     except ValueError:
         raise

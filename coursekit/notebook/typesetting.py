@@ -144,8 +144,10 @@ class Typesetter:
         found = self._formulas[number]
         inline = found["inline"] or found["parenthesised"]
         try:
-            formula = typst_formula(inline or found["display"] or found["bracketed"] or found["environment"])
-            markup = f"${formula}$" if inline else f"#align(center, fitted($display({formula})$));"
+            formula = typst_formula(
+                inline or found["display"] or found["bracketed"] or found["environment"], bool(inline)
+            )
+            markup = f"${formula}$" if inline else f"#block(width: 100%, align(center, fitted($display({formula})$)));"
             if self._compiles(markup):
                 return markup
             cause = "it"
