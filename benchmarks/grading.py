@@ -5,7 +5,6 @@ python benchmarks/grading.py ASSIGNMENT [--students 30] [--large 300]
 
 import argparse
 import json
-import shutil
 import subprocess
 import tempfile
 import time
@@ -16,8 +15,10 @@ import psutil
 from grading_class import prepare
 from grading_stock import BIN, StockCourse
 
-from autograder.releasing.release import current_edition
+from autograder.releasing.mark_scheme import current_scheme
 from autograder.source.course import Course
+from autograder.source.solution import Solution
+from autograder.store.database import open_store
 
 
 @dataclass(frozen=True)
@@ -30,8 +31,8 @@ class Timing:
 
 def grade(course: Course, assignment: str, zips: list[Path]) -> Timing:
     """From the command to its exit, with an empty gradebook and confinement on."""
-    (course.root / "gradebook.db").unlink(missing_ok=True)
-    shutil.rmtree(course.private / "attempts", ignore_errors=True)
+    for stored in ("gradebook.db", ".course"):
+        subprocess.run(["rm", "-rf", course.root / stored], check=True)
     subprocess.run([BIN / "course", "release", assignment], cwd=course.root, check=True, capture_output=True)
     with tempfile.TemporaryFile() as output:
         started, peak, cpu = time.perf_counter(), 0, 0.0
@@ -65,7 +66,9 @@ def main() -> None:
             )
         for path in zips[size:]:
             path.unlink()
-        stock = StockCourse(Path(scratch, "stock"), current_edition(course, name), folder)
+        with open_store(course.root) as store:
+            scheme = current_scheme(course, store, Solution(course.solution_folder(name)))
+        stock = StockCourse(Path(scratch, "stock"), scheme, folder)
         for processes in (1, 2):
             started = time.perf_counter()
             stock.autograde(stock.students, processes)

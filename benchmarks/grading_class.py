@@ -3,14 +3,15 @@
 import ast
 import random
 import re
+import subprocess
 from pathlib import Path
 
 import nbformat
+from grading_stock import BIN
 from nbformat import NotebookNode
 
 from autograder.rehearsal.execution import execute
 from autograder.rehearsal.generated_class import filled_in, right_answers, with_outputs_of, write_zip
-from autograder.releasing.release import release
 from autograder.source.course import Course, create_course
 from autograder.source.solution import Solution
 
@@ -20,7 +21,7 @@ MISTAKEN_SHARE = 0.15
 def prepare(root: Path, assignment: str, size: int) -> tuple[Course, Path]:
     """A released course, and a folder of zips with the plots and weights of a short run."""
     course = create_course(root / "ours")
-    release(course, assignment)
+    subprocess.run([BIN / "course", "release", assignment], cwd=course.root, check=True, capture_output=True)
     reference = Solution(course.solution_folder(assignment))
     (desk := course.root / "desk").mkdir()
     executed = execute(reference.notebook, desk, quick=True)

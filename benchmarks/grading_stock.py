@@ -17,12 +17,14 @@ import nbformat
 from nbformat import NotebookNode
 from nbgrader.api import Gradebook
 
-from autograder.releasing.release import Edition
-from autograder.source.cells import CHECK_PREFIX, grade_id, is_answer
+from autograder.releasing.mark_scheme import MarkScheme
+from autograder.source.cells import grade_id, is_answer
 from autograder.source.solution import Solution
+from autograder.store.records import CHECK_PREFIX
 from coursekit.loading.definitions import Definitions
+from coursekit.loading.programs import Reading
 from coursekit.loading.statements import split_imports
-from coursekit.running.supervisor import CHILD_ENVIRONMENT
+from coursekit.running.children import CHILD_ENVIRONMENT
 
 BIN = Path(sys.executable).parent
 HIDDEN_TESTS = """
@@ -53,29 +55,29 @@ def test(name, namespace):
 def _needed_statements(reference: Solution) -> set[str]:
     """A mistake may use an import that the solution does not."""
     solution = Definitions(reference.code)
-    plans = [solution.plan(name) for name in reference.answers]
+    plans = [Reading(solution, name).program().statements for name in reference.answers]
     for mistake in reference.mistakes:
         code = reference.code_with({mistake.exercise: mistake.apply(reference.answers[mistake.exercise])})
-        plans.append(Definitions(code).plan(mistake.exercise))
+        plans.append(Reading(Definitions(code), mistake.exercise).program().statements)
     return {ast.dump(statement.node) for plan in plans for statement in plan}
 
 
 class StockCourse:
-    def __init__(self, root: Path, edition: Edition, zips: Path) -> None:
-        self.root, self.name = root, edition.key.assignment
-        self._needed = _needed_statements(edition.reference)
-        self._exercises = edition.key.exercises
+    def __init__(self, root: Path, scheme: MarkScheme, zips: Path) -> None:
+        self.root, self.name = root, scheme.secret.assignment
+        self._needed = _needed_statements(scheme.solution)
+        self._exercises = scheme.secret.exercises
         source = root / "source" / self.name
         source.mkdir(parents=True)
-        for file in [*edition.key.ships, "trained.py"]:
-            shutil.copy(edition.reference.folder / file, source)
-        edition.key.save(source / "secret.key")
+        for file in [*scheme.secret.ships, "trained.py"]:
+            shutil.copy(scheme.solution.folder / file, source)
+        scheme.secret.save(source / "secret.key")
         (source / "hidden.py").write_text(HIDDEN_TESTS, encoding="utf-8")
         config = (
             "c = get_config()\nc.Execute.timeout = 120\nc.CourseDirectory.db_url = 'sqlite:///gradebook.db?timeout=60'"
         )
         (root / "nbgrader_config.py").write_text(config, encoding="utf-8")
-        nbformat.write(self._without_training(edition.notebook), source / f"{self.name}.ipynb")
+        nbformat.write(self._without_training(scheme.notebook), source / f"{self.name}.ipynb")
         self._nbgrader("generate_assignment", self.name).wait()
         self.students = [path.stem for path in sorted(zips.iterdir())]
         for student in self.students:

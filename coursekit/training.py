@@ -70,5 +70,6 @@ def interruptible() -> Iterator[None]:
 
 
 def _say_loaded(label: str, what: str) -> None:
-    advice = f'To start it afresh, run `training.forget("{label}")` and then this cell.'
-    Notice(f"The saved run '{label}' {what}: its code and settings are unchanged.", advice).show()
+    advice = "If you changed code or a setting, run the notebook again from that cell.\n"
+    advice += f'To start it afresh, run `training.forget("{label}")` and then this cell.'
+    Notice(f"The saved run '{label}' {what}: what it is made from is unchanged.", advice).show()

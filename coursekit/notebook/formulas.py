@@ -103,6 +103,7 @@ def _node(node: Element) -> str:
 
 
 def _token(tag: str, text: str) -> str:
+    text = re.sub(r"\\([_%&#${}])", r"\1", text) if tag == "mtext" else text
     if text.startswith("\\") and len(text) > 1:
         raise ValueError(text)
     if tag in ("mi", "mo") and len(text) == 1:

@@ -44,7 +44,10 @@ class Work:
         return bool(in_kernel.bindings(name)) or name in in_kernel.broken or any(cell.id == name for cell in self._run)
 
     def programs(self, name: str) -> list[Program]:
-        return programs_for(name, [self._with_stand_ins] if self.has_run(name) else self._as_saved)
+        # An answer that was not run may build on one that was mended and run, but not saved yet.
+        return programs_for(
+            name, [self._with_stand_ins] if self.has_run(name) else [*self._as_saved, self._with_stand_ins]
+        )
 
     def provided(self, name: str) -> Program:
         """A function that the handout gave, with the student's answers in it."""

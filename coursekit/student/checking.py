@@ -22,6 +22,7 @@ from coursekit.student.saved_notebook import find_notebooks, heading_above, read
 from coursekit.student.submission import submit, submit_saved
 
 RUN_ABOVE = "choose Run ▸ Run All Above Selected Cell (on Colab, Runtime ▸ Run before)"
+UNSAVED = "An edit counts once you run its cell or save the notebook."
 
 _started: Checker | None = None
 
@@ -49,6 +50,7 @@ def check(name: str) -> None:
     notice = verdict_notice(verdict, checker.key.exercises[name].has_gradients)
     if waiting := work.not_run(name):
         notice = notice.with_line(f"Not run since the kernel started, so taken as saved: {_listed(waiting)}.")
+        notice = notice if verdict.passed else notice.with_line(UNSAVED)
     notice.show()
 
 
@@ -86,6 +88,7 @@ def summary() -> None:
         heading = heading_above(work.notebook, unfinished) if unfinished else ""
         place = f'at "{heading}", or at any other section' if heading else "at a section"
         notice = notice.with_line(f"\nNot run since the kernel started, so taken as saved: {_listed(not_run)}.")
+        notice = notice.with_line(UNSAVED)
         notice = notice.with_line(
             f"To go on {place}, click its heading and {RUN_ABOVE}. Training that is done is loaded, not repeated."
         )

@@ -76,7 +76,7 @@ def weights_notice(key: Key, folder: Path, figures: DevFigures) -> Notice:
         return Notice(f"○ {TRAINED_RESULT}   not measured", f"The weights fit, but {error}\n{scale}{choice}")
     expected = figure + trained.dev_gap
     share = credit(trained, expected)
-    found = f"Their {trained.dev_measure} is {figure:.3f}, so expect about {expected:.3f} on the test set."
+    found = f"The saved weights' {trained.dev_measure} is {figure:.3f}, so expect about {expected:.3f} on the test set."
     estimate = math.floor(2 * share * points) / 2
     headline = f"{'✓' if share == 1 else '✗'} {TRAINED_RESULT}   about {estimate:g}/{points:g} points"
     return Notice(headline, f"{found}\n{scale}{choice}", GOOD if share == 1 else BAD)

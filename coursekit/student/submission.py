@@ -87,7 +87,7 @@ def submit(
         write_atomically(path, packed.getvalue())
 
     write_zip()
-    advice = "What you have typed since is not in it. Checking it as the grader will; this takes a moment."
+    advice = "It holds the notebook as last saved. Checking it as the grader will; this takes a moment."
     Notice(f"Wrote {path.name} from {source}.", advice).show()
     _show_score(handout, notebook, cells, own, weights_folder)
     write_zip()  # Judging may have brought better weights forward.

@@ -63,9 +63,8 @@ from data_scripts import ecg5000
 torch.set_num_threads(1)  # The matrices are too small to be worth sharing between cores.
 
 # %% tags=["settings"]
-QUICK = (
-    False  # True shortens every run, to try the notebook out. Its weights earn few marks or none.
-)
+# True shortens every run, to try the notebook out. Its weights earn few marks or none.
+QUICK = False
 SEED = 0
 FRAME = 10  # Values per LSTM step; at most 20 for marking.
 HIDDEN = 64  # At most 128 for marking.
@@ -537,9 +536,10 @@ check("Autoencoder")
 MODEL_PARTS = ("pad_batch", "to_frames", "Encoder", "Decoder", "Autoencoder")
 
 
-def new_model(latent: int = LATENT, frame: int = FRAME, seed: int = SEED) -> Autoencoder:
-    torch.manual_seed(seed)
-    return Autoencoder(frame, HIDDEN, latent, DROPOUT)
+def new_model(latent: int = 0, frame: int = 0, seed: int | None = None) -> Autoencoder:
+    """What is not given comes from the settings, as they are now."""
+    torch.manual_seed(SEED if seed is None else seed)
+    return Autoencoder(frame or FRAME, HIDDEN, latent or LATENT, DROPOUT)
 
 
 @torch.no_grad()
@@ -744,9 +744,8 @@ def total_loss(
 ) -> Float[Tensor, ""]:
     """The loss of one batch.
 
-    model(x, lengths) returns mu, sigma and z; call it once. The terms are nll(x, mu, sigma,
-    lengths)
-    and penalty(z).
+    model(x, lengths) returns mu, sigma and z; call it once.
+    The terms are nll(x, mu, sigma, lengths) and penalty(z).
     """
     # BEGIN SOLUTION
     mu, sigma, z = model(x, lengths)
@@ -861,13 +860,14 @@ def fit(
     *,
     validation: Any = None,
     penalty: Callable[..., Tensor] | None = None,
-    weight: float = PENALTY_WEIGHT,
+    weight: float | None = None,
     blend: float = 0.5,
     crop: bool = False,
 ) -> dict[str, dict[int, float]]:
     """Train the model in place. Return the loss, and the RMSEs if there is a validation set, by
     update.
     """
+    weight = PENALTY_WEIGHT if weight is None else weight
     x, lengths = pad_batch(list(series))
     loss_fn = partial(
         total_loss, nll=sequence_nll, penalty=penalty or marginal_penalty, weight=weight

@@ -1303,9 +1303,8 @@ if ready(*PYTORCH, "torch_states"):
     tiny_trees = [tree for tree in polar(train_trees) if len(tree.words) <= 10][::40][:8]
     tiny_vocabulary = build_vocabulary([tree.words for tree in tiny_trees], 1)
     tiny_set, tiny_model = flatten_all(tiny_trees, tiny_vocabulary), TreeNet(tiny_vocabulary, 16)
-    tiny_model.embedding.sparse = (
-        False  # In case you chose sparse gradients, which cannot be clipped.
-    )
+    # In case you chose sparse gradients, which cannot be clipped.
+    tiny_model.embedding.sparse = False
     sgd = torch.optim.SGD(tiny_model.parameters(), lr=0.01, momentum=0.9)
     tiny_losses = [
         np.mean(
@@ -1863,15 +1862,16 @@ elif not VECTOR_FILE or ready("frozen_embedding"):
     save_weights(
         {"words": np.array(sorted(vocabulary.ids, key=vocabulary.ids.__getitem__)), **best_weights}
     )
-    plots.show(
-        tree_plots.draw_history(history, f"{len(train_set):,} trees"),
-        "The loss and the root accuracies of the full run. "
-        "Dev accuracy levels off after a few epochs.",
-    )
+    if history["dev"]:
+        plots.show(
+            tree_plots.draw_history(history, f"{len(train_set):,} trees"),
+            "The loss and the root accuracies of the full run. "
+            "Dev accuracy levels off after a few epochs.",
+        )
     trained = make_learner(winner, best_weights, recipe, vocabulary)
     test_set = flatten_all(polar(test_trees), vocabulary)[:: 10 if QUICK else 1]
     print(
-        "Test accuracy of the best epoch: "
+        f"Test accuracy {'of the best epoch' if history['dev'] else 'so far'}: "
         f"{root_accuracy(trained, test_set):.1%} on {len(test_set):,} sentences"
     )
 

@@ -95,6 +95,7 @@ def test_every_correct_answer_runs_the_whole_notebook(released_course, some_data
 @every_assignment
 def test_no_code_cell_scrolls_sideways_in_a_laptops_window(released_course, assignment):
     cells = [cell for cell in Classroom(released_course, assignment).blank.cells if cell.cell_type == "code"]
+    assert any("\nQUICK = False" in "\n" + cell.source for cell in cells)
     assert [line for cell in cells for line in cell.source.splitlines() if len(line) > 100] == []
 
 

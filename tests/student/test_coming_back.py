@@ -39,6 +39,14 @@ def last_cell(notebook, student="007"):
     return notebook.cells[-1].source.replace('student_id=""', f"student_id={student!r}")
 
 
+def test_an_answer_that_was_not_run_builds_on_one_that_was_mended_but_not_saved(room, desk, new_kernel):
+    notebook = save(desk, room.solved(predict="def predict(x, w, b)\n    return x"))
+    kernel = new_kernel()
+    kernel.run_until(notebook, "def predict")
+    kernel.run("def predict(x, w, b):\n    return x @ w + b")
+    assert kernel.run("check('model_error')").startswith("✓ model_error")
+
+
 def test_after_a_restart_the_summary_goes_by_the_saved_notebook(room, desk, new_kernel):
     notebook = save(desk, room.solved(model_error="def model_error(x, w, b, target):\n    raise NotImplementedError"))
     kernel = new_kernel()

@@ -42,6 +42,7 @@ def printed(folder, *cells):
         (r"$\color{red}{x} + \textcolor{blue}{y} = \text{误差}$", "x+y=误差"),
         (r"$\mathcal N(\mu_q, \hat\sigma) \sum_{t=1}^T \sqrt[3]{z} \underbrace{a}_{b} \binom{n}{k} \boxed{77}$", "77"),
         (r"$f = \begin{cases} 1 & x < 0 \\ 22 & \text{else} \end{cases}$", "{122x<0else"),
+        (r"$\text{max\_norm} = 5$", "max_norm=5"),
         ("| model | bound |\n| --- | --- |\n| *VRNN* | $0.57$ |", "modelboundVRNN0.57"),
         ("```python\nprice = '$5' + '$6'  # <b>\n```", "price='$5'+'$6'#<b>"),
         ("A <unk> token, x < y, 2 * 3 * 4, and #let x = [1] @ref \\$5.", "A<unk>token,x<y,2*3*4,and#letx=[1]@ref$5."),
