@@ -1085,6 +1085,7 @@ class BagOfWords(nn.Module):
         return self.classify(self.table(word).mean(dim=0))
 
 
+torch.manual_seed(SEED)
 bag = BagOfWords(rows=7, d=3)
 print({name: tuple(parameter.shape) for name, parameter in bag.named_parameters()})
 for repeat in (1, 2):
