@@ -1,11 +1,13 @@
 """What calling an answer has in common across frameworks."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from coursekit.spec import Inputs, RuleBroken
+from coursekit.spec import Inputs, Rule, RuleBroken
+
+COUNTING = "with its calls counted"  # In a case's inputs.
 
 
 def name_outputs(returned: Any, names: Sequence[str]) -> dict[str, Any]:
@@ -26,3 +28,24 @@ def output_weights(position: int, shape: Sequence[int]) -> np.ndarray:
     """Unequal weights for an output: under a plain sum, many wrong gradients equal the right one."""
     # RandomState's stream, unlike Generator's, is frozen across NumPy versions.
     return np.asarray(np.random.RandomState(position).uniform(0.5, 1.5, tuple(shape)), dtype=np.float32)
+
+
+class Counted:
+    """A collaborator that counts its calls."""
+
+    def __init__(self, name: str, function: Callable[..., Any]) -> None:
+        self.name, self._function, self.calls = name, function, 0
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        self.calls += 1
+        return self._function(*arguments, **keywords)
+
+    def require_at_most(self, most: int, inputs: Inputs) -> None:
+        """Only in a case that `counting` made."""
+        if inputs.get(COUNTING) and self.calls > most:
+            raise RuleBroken(f"Your answer repeats work: it calls `{self.name}` more often than it needs to.")
+
+
+def counting(statement: str, cases: Callable[[np.random.Generator], list[Inputs]]) -> Rule:
+    """The rule that work is not repeated, tried on the last of the cases."""
+    return Rule(statement, "the count of its calls", lambda rng: [cases(rng)[-1] | {COUNTING: True}])

@@ -9,6 +9,7 @@ import numpy as np
 Inputs = dict[str, Any]  # NumPy arrays and JSON values, nested at will.
 
 TRAINED_RESULT = "trained_result"
+EDGE = "is an edge"
 
 
 class RuleBroken(Exception):
@@ -23,6 +24,20 @@ class Result:
     gradients: dict[str, Any] = field(default_factory=dict)
 
 
+def edge(description: str, inputs: Inputs) -> Inputs:
+    """Marks a case as an edge, such as "no rated node". One with an axis of size 0 or 1 needs no mark."""
+    return inputs | {EDGE: description}
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Further cases, and the sentence that tells students of them. It binds only handouts that stated it."""
+
+    statement: str  # Release prints it above the stub.
+    edge: str  # What its cases are, such as "confident logits". If empty, they are ordinary ones.
+    cases: Callable[[np.random.Generator], list[Inputs]]
+
+
 @dataclass(frozen=True)
 class Exercise:
     name: str
@@ -33,6 +48,7 @@ class Exercise:
     extra_credit: bool = False
     rtol: float = 1e-3
     atol: float = 1e-4
+    rules: tuple[Rule, ...] = ()
 
 
 @dataclass(frozen=True)

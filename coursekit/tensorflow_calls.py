@@ -37,11 +37,11 @@ def must_trace(function: Callable[..., Any], *signature: Any, autograph: bool = 
             tf.function(function, autograph=convert).get_concrete_function(*signature)
             return
         except Exception as error:
-            cause = str(error).strip().rpartition("\n")[2].strip()[:200]
+            failure, cause = error, str(error).strip().rpartition("\n")[2].strip()[:200]
     raise RuleBroken(
         "Your answer runs eagerly, but not in a graph, where tensors have no values yet and some sizes are unknown. "
         f"Use TensorFlow operations alone on tensors, and `tf.shape` for their sizes. TensorFlow says: {cause}"
-    )
+    ) from failure
 
 
 def differentiate(

@@ -14,6 +14,7 @@ from typer import Argument, Option
 import data_scripts
 from autograder.cli.console import say, show_changes, show_notices, show_students, show_table
 from autograder.grading import publishing
+from autograder.grading.marks import Mark
 from autograder.intake import corrections
 from autograder.intake.class_lists import import_class_list
 from autograder.intake.enrolment import class_of, find_student
@@ -21,7 +22,7 @@ from autograder.intake.roster import Roster
 from autograder.intake.uploads import NBGRADER_FOLDER, find_uploads, nbgrader_uploads
 from autograder.results.csv_export import export_csv
 from autograder.results.lateness import lateness_of_class
-from autograder.results.totals import FAILED, NOT_RUN, Totals, totals_of
+from autograder.results.totals import FAILED, NOT_RUN, Submission, Totals, totals_of
 from autograder.source.course import create_course, find_course
 from autograder.store.outline import load_outline
 from autograder.store.records import GivenMark
@@ -125,6 +126,7 @@ def grade(
     jobs: Annotated[int | None, Option(min=1, help="Submissions at once. Default: one per core.")] = None,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
     force: Annotated[bool, Option("--force", help="Grade again even if nothing has changed.")] = False,
+    hints: Annotated[bool, Option(help="Once the marks are stored, find out why each wrong answer is wrong.")] = True,
 ) -> None:
     """Grade new work, and all earlier work whose marks are out of date. Without a path, reads submitted/."""
     from autograder.sandbox.launcher import warming_up
@@ -132,33 +134,47 @@ def grade(
     course, skipped = find_course(), list[str]()
     submitted = nbgrader_uploads(course.root / NBGRADER_FOLDER, assignment)
     warm_server = nullcontext() if scheduler else warming_up(course, assignment, not unconfined)
+    terminal = sys.stdout
+
+    def work_of(run: "Summary") -> tuple[Totals, list[Submission]]:
+        totals = totals_of(course, store, assignment)
+        return totals, [
+            one for one in totals.submissions if (one.student.id in run.senders if paths else one.student.attempts)
+        ]
+
+    def show_marks(run: "Summary") -> None:
+        totals, shown = work_of(run)
+        if shown and not as_json:
+            with redirect_stdout(terminal):
+                show_students(totals, shown)
+                say(f"Graded {run.graded} now. Unchanged work was not run again.")
+            terminal.flush()
+
     with open_course(course) as store, warm_server, redirect_stdout(sys.stderr):
-        from autograder.grading.grader import Options, grade
+        from autograder.grading.grader import Options, Summary, grade
 
         uploads = find_uploads(course, assignment, paths, skipped) if paths else submitted
-        run = grade(course, store, assignment, uploads, Options(not unconfined, jobs, scheduler, force))
-        totals = totals_of(course, store, assignment)
-    shown = [one for one in totals.submissions if (one.student.id in run.senders if paths else one.student.attempts)]
+        options = Options(not unconfined, jobs, scheduler, force, hints, show_marks)
+        totals, shown = work_of(run := grade(course, store, assignment, uploads, options))
     for path in skipped:
         say(f"Skipped {path}: it is not a student's zip or notebook.", problem=True)
     if not shown:
         raise CourseError("There is no work to grade. Name zips, notebooks, a folder of them or an LMS's download.")
     if as_json:
-        marks = {
-            one.student.id: {
-                mark.item.name: {"score": mark.score, "max": mark.item.points, "message": mark.message}
-                for mark in one.marks
-            }
-            for one in shown
-        }
-        print(json.dumps(marks, indent=1))
-    else:
-        show_students(totals, shown)
-        say(f"Graded {run.graded} now. Unchanged work was not run again.")
+        print(
+            json.dumps(
+                {one.student.id: {mark.item.name: _as_json(mark) for mark in one.marks} for one in shown}, indent=1
+            )
+        )
     show_changes(run.changes, problem=as_json)
     show_notices(totals)
     if any(one.status == FAILED for one in shown) or not any(one.result for one in shown):
         raise typer.Exit(1)
+
+
+def _as_json(mark: Mark) -> dict[str, object]:
+    diagnosis = {"hint": mark.finding.hint or None, "line": mark.finding.line or None}
+    return {"score": mark.score, "max": mark.item.points, "message": mark.message, **diagnosis}
 
 
 @app.command()

@@ -8,7 +8,7 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from autograder.grading.exercises import BY_HAND, exercise_findings
-from autograder.grading.handouts import by_handout, had_items
+from autograder.grading.handouts import RULE_IN_DOUBT, by_handout, had_items
 from autograder.grading.marking_copy import marking_copy
 from autograder.grading.repairs import notebook_repairs
 from autograder.grading.trained_result import Measurer, not_measured
@@ -21,7 +21,7 @@ from autograder.store.files import digest
 from autograder.store.records import Attempt, Finding, Release, Result
 from coursekit.errors import CourseError
 from coursekit.loading.departures import departures
-from coursekit.notebook.cells import Cell
+from coursekit.notebook.cells import Cell, defined_names
 from coursekit.notebook.code import code_cells
 from coursekit.notebook.saved import LONGEST_CELL, fingerprint, mapping_at, read_notebook, text_of
 from coursekit.notebook.template import Template
@@ -67,23 +67,42 @@ class Work:
         self._notebook = read_notebook(files[f"{key.assignment}.ipynb"])
         self._code = code_cells(self._notebook, rules.template)
         self._modules = {name.partition("/")[2]: data for name, data in files.items() if name.startswith(MODULES + "/")}
+        # A handout that was released after the attempt arrived cannot be the one.
+        releases = [one for one in rules.releases if one.batch < attempt.first_batch] or rules.releases
+        self._had = had_items(self._notebook, rules.current, releases)
+        unstated = [rule for rule in key.rules if self._had[rule] is False]
+        self._secret, self.public = rules.scheme.secret.without(unstated), key.without(unstated)
+        self.job = Job(rules.scheme.shipped, self._modules, key.frameworks, self._code, key.cells, {}, rules.limits)
+        stated = digest(repr([self._had[rule] for rule in key.rules]).encode())[:8]
+        self._bases = {name: basis + stated for name, basis in rules.bases.items()}
         found = earlier.findings.items() if earlier else ()
-        self._kept = {name: one for name, one in found if one.basis and one.basis == rules.bases.get(name)}
+        self._kept = {name: one for name, one in found if one.basis and one.basis == self._bases.get(name)}
+
+    def source_of(self, name: str) -> str:
+        return "\n".join(cell.source for cell in self._code if name in defined_names(cell.source))
 
     def run_exercises(self, run: Runner) -> dict[str, Finding]:
-        rules, key = self._rules, self._rules.scheme.public
-        needed = {part for name, one in key.exercises.items() if name not in self._kept for part in [name, *one.joins]}
-        job = Job(rules.scheme.shipped, self._modules, key.frameworks, self._code, key.cells, {}, rules.limits)
-        found = exercise_findings(rules.scheme, job, [name for name in key.exercises if name in needed], run)
+        def findings(names: list[str], left_out: list[str]) -> dict[str, Finding]:
+            needed = {part for name in names for part in [name, *exercises[name].joins]}
+            keys = self._secret.without(left_out), self.public.without(left_out)
+            return exercise_findings(*keys, self.job, [name for name in exercises if name in needed], run)
+
+        exercises, doubtful = self.public.exercises, [rule for rule in self.public.rules if self._had[rule] is None]
+        found = findings([name for name in exercises if name not in self._kept], [])
+        unsure = [name for name, one in found.items() if one.credit != 1 and {*doubtful} & {*exercises[name].rules}]
+        for name, lenient in findings(unsure, doubtful).items():
+            if lenient.credit != found[name].credit:
+                message = f"{found[name].message}\n{RULE_IN_DOUBT}"
+                found[name] = replace(found[name], credit=None, message=message, detail=RULE_IN_DOUBT)
         modules = digest(repr(self._modules).encode())[:8]
         fresh = {
-            name: replace(one, basis=rules.bases[name], answer=one.answer + modules) for name, one in found.items()
+            name: replace(one, basis=self._bases[name], answer=one.answer + modules) for name, one in found.items()
         }
         return self._kept | fresh
 
     def finish(self, exercises: dict[str, Finding]) -> tuple[Result, bytes]:
         """Returns the result, and the copy that markers see."""
-        rules, key, notebook = self._rules, self._rules.scheme.public, self._notebook
+        rules, key, notebook, had = self._rules, self.public, self._notebook, self._had
         result = Result(rules.conditions)
         findings = {name: self._unless_in_doubt(name, exercises[name]) for name in key.exercises}
         if key.trained_points:
@@ -97,9 +116,6 @@ class Work:
         written = find_written(notebook, rules.template)
         stray = stray_text(notebook, rules.template, written)
         findings |= {name: _written_finding(written.get(name), bool(stray)) for name in key.questions}
-        # A handout that was released after the attempt arrived cannot be the one.
-        releases = [one for one in rules.releases if one.batch < self._attempt.first_batch] or rules.releases
-        had = had_items(notebook, rules.current, releases)
         findings = {name: by_handout(finding, had[name]) for name, finding in findings.items()}
         names = [[name for name in kind if had[name]] for kind in (key.exercises, key.questions)]
         result = replace(

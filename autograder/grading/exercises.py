@@ -11,15 +11,15 @@ from typing import Any
 
 import numpy as np
 
-from autograder.releasing.mark_scheme import MarkScheme
 from autograder.sandbox.executors import Runner
 from autograder.store.records import Finding
+from coursekit.diagnosis.asking import wants_a_diagnosis
 from coursekit.diagnosis.faulty_parts import blame_parts
 from coursekit.diagnosis.known_outcomes import with_hint
 from coursekit.judging.comparing import Stage
 from coursekit.judging.key import Key
 from coursekit.judging.verdicts import Verdict, best_verdict
-from coursekit.loading.failures import Failure
+from coursekit.loading.failures import PLACE, Failure
 from coursekit.running.jobs import Job
 from coursekit.running.outcomes import Outcome
 from coursekit.running.supervisor import Run
@@ -54,7 +54,9 @@ class Trial:
         return is_known or self.verdict.stage == Stage.NOT_WRITTEN
 
 
-def exercise_findings(scheme: MarkScheme, job: Job, names: Sequence[str], run: Runner) -> dict[str, Finding]:
+def exercise_findings(
+    secret_key: Key, public_key: Key, job: Job, names: Sequence[str], run: Runner
+) -> dict[str, Finding]:
     """`job` has the student's code, and no cases yet."""
 
     def trials(key: Key, chosen: Sequence[str]) -> dict[str, Trial]:
@@ -62,17 +64,17 @@ def exercise_findings(scheme: MarkScheme, job: Job, names: Sequence[str], run: R
         best = {name: best_verdict(key.exercises[name], one.outcomes) for name, one in runs.items()}
         return {name: Trial(with_hint(key.exercises[name], *best[name]), best[name][1], runs[name]) for name in runs}
 
-    secret = trials(scheme.secret, names)
+    secret = trials(secret_key, names)
     failed = [name for name in names if not secret[name].is_settled]
-    public = trials(scheme.public, [name for name in failed if secret[name].is_explained])
+    public = trials(public_key, [name for name in failed if secret[name].is_explained])
     for name in failed:
         # An earlier answer may have spoiled the process. Then this one does better in a process of its own.
-        public |= trials(scheme.public, [name] * (name not in public))
+        public |= trials(public_key, [name] * (name not in public))
         if public[name].verdict.rank != secret[name].verdict.rank:
-            secret |= trials(scheme.secret, [name])
-            public |= trials(scheme.public, [name] * secret[name].is_explained)
+            secret |= trials(secret_key, [name])
+            public |= trials(public_key, [name] * secret[name].is_explained)
     verdicts = {name: trial.verdict for name, trial in secret.items()}
-    return {name: _finding(scheme.secret, secret[name], public.get(name), verdicts) for name in names}
+    return {name: _finding(secret_key, secret[name], public.get(name), verdicts) for name in names}
 
 
 def _finding(key: Key, secret: Trial, public: Trial | None, verdicts: Mapping[str, Verdict]) -> Finding:
@@ -84,7 +86,13 @@ def _finding(key: Key, secret: Trial, public: Trial | None, verdicts: Mapping[st
     else:
         message = _from_the_public_cases(verdict, public.verdict)
     unexplained = Stage.NOT_WRITTEN < verdict.stage < Stage.PASSED and not verdict.mistake and not verdict.blamed
+    shown = public.verdict if public and not verdict.blamed and not verdict.in_doubt else None
+    is_told = verdict.blamed or secret.is_settled and not verdict.passed
+    place = PLACE.search(message) if is_told else None
     return Finding(
+        hint=message.partition("\n")[0] if is_told else shown.hint if shown else "",
+        line=place[3] if place else "",
+        awaits_diagnosis=bool(shown and not verdict.passed and wants_a_diagnosis(shown)),
         credit=None if verdict.in_doubt else verdict.credit,
         message=message,
         detail=verdict.message,
@@ -97,6 +105,8 @@ def _finding(key: Key, secret: Trial, public: Trial | None, verdicts: Mapping[st
 def _from_the_public_cases(secret: Verdict, public: Verdict) -> str:
     if secret.in_doubt:
         return f"{public.message}\n{BY_HAND}" if public.in_doubt else BY_HAND
+    if public.passed and secret.edge:
+        return f"It passes the public cases, but not this edge with other numbers: {secret.edge}."
     if public.passed:
         return f"It passes the public cases, but on others of the same kind {FAULTS[secret.stage]}."
     if public.rank == secret.rank:

@@ -1,6 +1,6 @@
 """`course grade`: take work in, run what has changed, and store each result as it arrives."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 
@@ -8,6 +8,7 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from autograder.grading.attempt import Rules, Work
+from autograder.grading.diagnoses import diagnose_class, undiagnosed
 from autograder.grading.marks import void_items
 from autograder.grading.publishing import Changes, hand_over, publish, publish_class
 from autograder.intake.attempts import take_in
@@ -35,6 +36,8 @@ class Options:
     jobs: int | None = None
     scheduler: str | None = None
     force: bool = False
+    diagnose: bool = True
+    when_marked: Callable[["Summary"], None] = lambda summary: None  # Called before the diagnoses, which take longer.
 
 
 @dataclass
@@ -61,6 +64,27 @@ class Grader:
         void_items(course, self._assignment, scheme.items)
 
     def grade(self, uploads: Iterable[Upload]) -> Summary:
+        options, hidden = self._options, self._course.root if self._options.confined else None
+        runner = dask_runner(hidden, options.scheduler) if options.scheduler else local_runner(hidden, options.jobs)
+        # The children take every core, so further threads for measuring weights here would only spin.
+        with runner as (run, slots), threadpool_limits(1):
+            options.when_marked(summary := self._mark(uploads, run, slots))
+            if options.diagnose:
+                self._diagnose(run, slots)
+        return summary
+
+    def _diagnose(self, run: Runner, slots: int) -> None:
+        store, name = self._store, self._assignment
+        waiting = undiagnosed(store, name, self._outline.conditions, list(class_of(store, name).values()))
+        done = diagnose_class(store, self._rules, waiting, run, slots)
+        label = "Marks are stored. Finding hints (Ctrl-C is safe)"
+        for student, result in tqdm(done, label, len(waiting), unit=" students", disable=None, leave=False):
+            assert student.counting
+            with store.transaction():
+                store.results.put(name, student.counting.id, result)
+                publish(self._course, store, name, self._outline, student)
+
+    def _mark(self, uploads: Iterable[Upload], run: Runner, slots: int) -> Summary:
         """Everyone whose result is out of date is graded, not only the senders: one key holds for the whole class."""
         course, store, name = self._course, self._store, self._assignment
         taken = take_in(store, self._rules.scheme.public, uploads)
@@ -71,7 +95,7 @@ class Grader:
         waiting = [
             one for one in students.values() if one.counting and (one.id in forced or self._is_due(one.counting))
         ]
-        graded = self._run_all(waiting) if waiting else ()
+        graded = self._run_all(waiting, run, slots)
         for student, result, copy in tqdm(graded, "Grading", len(waiting), unit=" students", disable=None, leave=False):
             assert student.counting
             if copy:
@@ -92,23 +116,19 @@ class Grader:
         is_current = result and result.conditions == self._outline.conditions and not result.fault
         return not is_current or not self._store.files.marking_copy(self._assignment, attempt.id).exists()
 
-    def _run_all(self, students: list[Student]) -> Iterator[Graded]:
+    def _run_all(self, students: list[Student], run: Runner, slots: int) -> Iterator[Graded]:
         """Only a few attempts are open at a time, so memory does not grow with the class."""
-        options, hidden = self._options, self._course.root if self._options.confined else None
-        runner = dask_runner(hidden, options.scheduler) if options.scheduler else local_runner(hidden, options.jobs)
-        # The children take every core, so further threads for measuring weights here would only spin.
-        with runner as (run, slots), threadpool_limits(1):
-            pool, queue = ThreadPoolExecutor(slots), students[::-1]
-            running: dict[Future, tuple[Student, Work | None]] = {}
-            try:
-                while queue or running:
-                    while queue and len(running) < slots + 2:
-                        future, work = self._start(student := queue.pop(), pool, run)
-                        running[future] = student, work
-                    for future in wait(running, return_when=FIRST_COMPLETED).done:
-                        yield self._finish(future, *running.pop(future))
-            finally:
-                pool.shutdown(wait=False, cancel_futures=True)
+        pool, queue = ThreadPoolExecutor(slots), students[::-1]
+        running: dict[Future, tuple[Student, Work | None]] = {}
+        try:
+            while queue or running:
+                while queue and len(running) < slots + 2:
+                    future, work = self._start(student := queue.pop(), pool, run)
+                    running[future] = student, work
+                for future in wait(running, return_when=FIRST_COMPLETED).done:
+                    yield self._finish(future, *running.pop(future))
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
 
     def _start(self, student: Student, pool: ThreadPoolExecutor, run: Runner) -> tuple[Future, Work | None]:
         store, attempt = self._store, student.counting

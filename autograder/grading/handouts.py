@@ -15,10 +15,11 @@ SET_UP = "from coursekit.colab import set_up"
 UNSTAMPED = "# Handout of 0.1.0"
 NOT_IN_HANDOUT = "This was not in your handout, so it does not count. Your total is scaled from the rest."
 HANDOUT_IN_DOUBT = "It is unclear whether your handout had this, so a person decides."
+RULE_IN_DOUBT = "It is unclear whether your handout stated a rule that this breaks, so a person decides."
 
 
 def had_items(notebook: Sequence[SavedCell], current: Release, released: Sequence[Release]) -> dict[str, bool | None]:
-    """For each item of the `current` assignment: whether the student's handout had it, or None if that is in doubt."""
+    """For each `current` item and rule: whether the student's handout had it, or None if that is in doubt."""
     code = [cell.source for cell in notebook if cell.is_code]
     traces = _traces(code) | {name for cell in notebook for name in (cell.cell_id, cell.grade_id) if name}
     known = [(release, _traces_of(release)) for release in [*released, current]]
@@ -27,7 +28,7 @@ def had_items(notebook: Sequence[SavedCell], current: Release, released: Sequenc
 
     def had(item: str) -> bool | None:
         having, lacking = (
-            {t for one, own in known if (item in one.items) == side for t in own} for side in (True, False)
+            {t for one, own in known if (item in one.items + one.rules) == side for t in own} for side in (True, False)
         )
         has_cell = bool({item, CHECK_PREFIX + item} & traces) or bool(re.search(rf"check\(.{re.escape(item)}.\)", text))
         if not lacking:
@@ -39,9 +40,9 @@ def had_items(notebook: Sequence[SavedCell], current: Release, released: Sequenc
             return None
         if with_it or without:
             return with_it
-        return None if any(item in release.items for release in released) else False
+        return None if any(item in release.items + release.rules for release in released) else False
 
-    return {item: had(item) for item in current.items}
+    return {item: had(item) for item in current.items + current.rules}
 
 
 def by_handout(finding: Finding, had: bool | None) -> Finding:

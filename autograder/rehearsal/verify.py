@@ -147,9 +147,9 @@ def _graded(
     name = scheme.public.assignment
     zips = [write_zip(store.root / f"{sender}.zip", {f"{name}.ipynb": one}) for sender, one in notebooks.items()]
     try:
-        Grader(course, store, scheme, Options()).grade(find_uploads(course, name, zips, []))
+        Grader(course, store, scheme, Options(diagnose=False)).grade(find_uploads(course, name, zips, []))
     except CannotConfine:  # It is all the staff's own code.
-        Grader(course, store, scheme, Options(confined=False)).grade(())
+        Grader(course, store, scheme, Options(confined=False, diagnose=False)).grade(())
     found = {}
     for student in class_of(store, name).values():
         result = student.counting and store.results.get(name, student.counting.id)

@@ -2,27 +2,32 @@
 
 import io
 import zlib
-from collections.abc import Sequence
-from contextlib import redirect_stdout
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from nbformat import NotebookNode
 
+from autograder.releasing.drawing import draw_cases, rule_name
 from autograder.releasing.student_notebook import released_code, released_prose
 from autograder.source.solution import Solution
-from coursekit.diagnosis.known_outcomes import with_hint
+from coursekit.diagnosis.known_outcomes import same_mistake
+from coursekit.diagnosis.watching import Watcher
 from coursekit.errors import CourseError
 from coursekit.judging.comparing import same_outcome
 from coursekit.judging.key import ExerciseKey, Key, KnownMistake
 from coursekit.judging.verdicts import judge
 from coursekit.loading.definitions import Definitions
 from coursekit.loading.failures import RULE, Failure
-from coursekit.loading.programs import programs_for
+from coursekit.loading.loader import Answer
+from coursekit.loading.programs import Program, programs_for
 from coursekit.notebook.cells import Cell
-from coursekit.running import wire
-from coursekit.running.answers import run_answer
+from coursekit.running import arguments, wire
+from coursekit.running.answers import run_answer, run_case, standard_settings
+from coursekit.running.arguments import GUARDED, Guard
 from coursekit.running.outcomes import Outcome, to_json
 from coursekit.spec import TRAINED_RESULT, Exercise, Inputs, Result
 
@@ -73,12 +78,46 @@ def _run(solution: Solution, exercise: Exercise, cells: list[Cell], cases: Seque
     return [type(outcome)(**wire.loads(wire.dumps(to_json(outcome)))) for outcome in outcomes]
 
 
+@contextmanager
+def _loaded(solution: Solution, exercise: Exercise) -> Iterator[Program]:
+    with solution.importable(), redirect_stdout(io.StringIO()), standard_settings(solution.assignment.frameworks):
+        yield programs_for(exercise.name, [Definitions(solution.code)])[0]
+
+
+def _has_arguments_to_guard(solution: Solution, exercise: Exercise, case: Inputs) -> bool:
+    """Not where there are only TensorFlow's tensors, nor where the solution itself changes or returns one."""
+    with _loaded(solution, exercise) as program:
+        outcome = run_case(Answer(program), exercise, case, guard := Guard())
+    return guard.saw_something_to_guard and isinstance(outcome, Result)
+
+
+def _landmarks(solution: Solution, exercise: Exercise, key: ExerciseKey) -> list[dict[str, Any]]:
+    found: list[dict[str, Any]] = []
+    with _loaded(solution, exercise) as program:
+        watcher = Watcher(list(filter(None, [program.definition])))
+        statements = [watcher.instrumented.get(one, one) for one in program.statements]
+        answer = Answer(replace(program, statements=statements), watcher.names())
+        for at, case in enumerate(key.cases):
+            watcher.restart()
+            is_a_repeat = at == len(key.cases) - 2 or GUARDED in case
+            found.append(
+                {} if is_a_repeat or isinstance(run_case(answer, exercise, case), Failure) else watcher.landmarks()
+            )
+    return found
+
+
 def equivalent(first: Key, second: Key) -> bool:
     """Equal but for rounding, which differs between processors."""
 
     def exact_part(key: Key) -> bytes:
         bare = {
-            name: vars(item) | {"cases": 0, "expected": 0, "mistakes": [(m.name, m.hint) for m in item.mistakes]}
+            name: vars(item)
+            | {
+                "cases": 0,
+                "expected": 0,
+                "landmarks": [sorted({one["concept"] for one in case.get("values", [])}) for case in item.landmarks],
+                "mistakes": [(m.name, m.hint) for m in item.mistakes],
+            }
             for name, item in key.exercises.items()
         }
         return repr(replace(key, exercises={})).encode() + wire.dumps(bare)
@@ -102,7 +141,8 @@ def equivalent(first: Key, second: Key) -> bool:
 def _discerning_key(solution: Solution, exercise: Exercise, seed: int) -> ExerciseKey:
     for draw in range(DRAWS):
         try:
-            return _exercise_key(solution, exercise, np.random.default_rng([seed, _number(exercise.name), draw]))
+            key = _exercise_key(solution, exercise, np.random.default_rng([seed, _number(exercise.name), draw]))
+            return replace(key, landmarks=_landmarks(solution, exercise, key)) if seed == PUBLIC_SEED else key
         except _Undiscerning as error:
             last_error = error
     raise last_error
@@ -116,9 +156,12 @@ def _exercise_key(solution: Solution, exercise: Exercise, rng: np.random.Generat
     name, where = exercise.name, f"{solution.name}, {exercise.name}"
     try:
         with solution.importable():
-            cases = wire.loads(wire.dumps([*exercise.cases(rng), exercise.cases(rng)[-1]]))
+            cases, edges, rules = draw_cases(exercise, rng)
     except Exception as error:
         raise CourseError(f"{where}: its cases cannot be drawn: {type(error).__name__}: {error}") from error
+    if _has_arguments_to_guard(solution, exercise, guarded := cases[-1] | {GUARDED: True}):
+        for values, value in [(cases, guarded), (edges, arguments.EDGE), (rules, rule_name(arguments.STATEMENT))]:
+            values.insert(-2, value)  # type: ignore[attr-defined]
     expected = []
     for outcome in _run(solution, exercise, solution.code, cases):
         if isinstance(outcome, Failure):
@@ -137,15 +180,16 @@ def _exercise_key(solution: Solution, exercise: Exercise, rng: np.random.Generat
         cases=cases,
         expected=expected,
         mistakes=[],
+        edges=edges,
+        rules=rules,
     )
     for mistake in solution.mistakes:
         if mistake.exercise != name:
             continue
         code = solution.code_with({name: mistake.apply(solution.answers[name])})
         outcomes = _run(solution, exercise, code, cases)
-        verdict = with_hint(key, judge(key, outcomes), outcomes)
-        if verdict.passed or verdict.mistake:
-            twin = f"the mistake '{verdict.mistake}'" if verdict.mistake else "the solution"
+        if (other := same_mistake(key, outcomes)) or judge(key, outcomes).passed:
+            twin = f"the mistake '{other.name}'" if other else "the solution"
             raise _Undiscerning(f"{where}: the cases do not tell '{mistake.name}' from {twin}.")
         if all(isinstance(outcome, Failure) and outcome.kind == "SyntaxError" for outcome in outcomes):
             raise CourseError(f"{where}: the patch of '{mistake.name}' is not valid Python.")
@@ -159,7 +203,7 @@ def _signature(key: ExerciseKey, outcomes: list[Outcome]) -> list[Outcome]:
         same_outcome(key, Result(expected.values), got) for expected, got in zip(key.expected, outcomes, strict=True)
     )
     return [
-        (outcome if outcome.kind == RULE else Failure(outcome.kind, ""))
+        Failure(outcome.kind, outcome.message.partition("\n")[0] if outcome.kind == RULE else "")
         if isinstance(outcome, Failure)
         else (outcome if values_right else Result(outcome.values))
         for outcome in outcomes

@@ -42,7 +42,7 @@ def release(course: Course, store: Store, assignment: str) -> tuple[Path, list[I
 
 def release_of(key: Key) -> Release:
     cells = [ReleasedCell(cell.source, cell.id, cell.role) for cell in key.cells]
-    return Release([item.name for item in items_of(key)], cells, key.prose)
+    return Release([item.name for item in items_of(key)], cells, key.prose, rules=key.rules)
 
 
 def keep_release(store: Store, assignment: str, handed_out: Release) -> None:

@@ -5,7 +5,7 @@ import logging
 import re
 
 import jupytext
-from nbformat import NotebookNode, ValidationError
+from nbformat import NotebookNode, ValidationError, v4
 from nbgrader.nbgraderformat import MetadataValidator, SchemaTooNewError, SchemaTooOldError
 from nbgrader.nbgraderformat import ValidationError as MetadataError
 from nbgrader.preprocessors import ClearHiddenTests, ClearMarkScheme, ClearSolutions, ComputeChecksums, LockCells
@@ -19,6 +19,7 @@ from coursekit.errors import CourseError
 from coursekit.notebook.cells import ANSWER, CHECK, PROVIDED, SETTINGS, Cell
 from coursekit.notebook.saved import fingerprint
 from coursekit.notebook.written import TEXT_STUB
+from coursekit.running.arguments import STATEMENT
 
 CODE_STUB = "# YOUR CODE HERE\nraise NotImplementedError"
 # nbgrader knows one spelling, and would release the answer under any other.
@@ -37,14 +38,17 @@ def student_notebook(solution: Solution, settings: Settings) -> NotebookNode:
             cell.source = TEXT_STUB
         elif is_answer(cell) and "BEGIN SOLUTION" not in cell.source:
             raise CourseError(f"{solution.name}: '{grade_id(cell)}' has no line '# BEGIN SOLUTION'.")
+    stated = {one.name: " ".join(rule.statement for rule in one.rules) for one in solution.assignment.exercises}
+    body = [one for cell in body for one in (_rules_cell(stated.get(grade_id(cell), "") * is_answer(cell)), cell)]
     due = settings.due.get(solution.name)
     facts: dict[str, object] = {
         "name": solution.name,
         "due": due and settings.show_time(due),
         "late_rule": settings.late,
+        "rule": STATEMENT,
     }
     # Tells a student who deleted an exercise from one whose handout never had it.
-    facts["stamp"] = fingerprint(",".join(sorted([*solution.points, *solution.questions])))
+    facts["stamp"] = fingerprint(",".join(sorted([*solution.points, *solution.questions, *stated.values(), STATEMENT])))
     opening, closing = (
         jupytext.reads(render_text(f"{part}.py.j2", **facts), "py:percent").cells for part in ("opening", "closing")
     )
@@ -64,6 +68,11 @@ def student_notebook(solution: Solution, settings: Settings) -> NotebookNode:
     except RuntimeError as error:
         raise CourseError(f"{solution.name}: {str(error).splitlines()[0]}") from error
     return notebook
+
+
+def _rules_cell(statements: str) -> NotebookNode:
+    """Empty cells are tidied away."""
+    return v4.new_markdown_cell(f"**The check also asks:** {statements}" * bool(statements))
 
 
 def released_code(notebook: NotebookNode) -> list[Cell]:

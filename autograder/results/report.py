@@ -42,6 +42,7 @@ def write_report(course: Course, store: Store, totals: Totals) -> Path:
         bands=_bands(figures, totals.maximum(complete)),
         rates=[_rate([submission.marks[place] for submission in graded]) for place in range(len(totals.items))],
         mistakes=_groups(graded, EXERCISE, "mistake", 1),
+        diagnoses=_groups(graded, EXERCISE, "hint", 1),
         clusters=_groups(graded, EXERCISE, "signature", 2),
         shared_weights=_groups(graded, TRAINED, "signature", 2),
         suspicious=[submission for submission in graded if submission.result and submission.result.suspicious],
@@ -79,8 +80,11 @@ def _groups(graded: list[Submission], kind: str, shared: str, smallest: int) -> 
     examples = {}
     for submission in graded:
         for mark in submission.marks:
-            if mark.item.kind == kind and (value := getattr(mark.finding, shared)):
+            finding, is_hint = mark.finding, shared == "hint"
+            if mark.item.kind == kind and (value := getattr(finding, shared)) and not (is_hint and finding.mistake):
                 members[mark.item.name, value].append(submission.student.id)
-                examples[mark.item.name, value] = mark.finding.mistake or mark.finding.detail or mark.finding.message
+                examples[mark.item.name, value] = (
+                    value if is_hint else finding.mistake or finding.detail or finding.message
+                )
     groups = [Group(group[0], examples[group], ids) for group, ids in members.items() if len(ids) >= smallest]
     return sorted(groups, key=lambda group: -len(group.students))

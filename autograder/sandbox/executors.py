@@ -4,15 +4,16 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import psutil
 
 from autograder.sandbox.launcher import run_submission, stop_servers
 from coursekit.errors import CourseError
 from coursekit.running.jobs import Job
-from coursekit.running.supervisor import Run
 
-Runner = Callable[[Job], dict[str, Run]]  # Waits for the job. Safe to share between threads.
+# Waits for the job, and gives each exercise's run, or its diagnosis. Safe to share between threads.
+Runner = Callable[[Job], dict[str, Any]]
 
 
 def usable_cores() -> int:

@@ -14,11 +14,12 @@ from pathlib import Path
 from typing import Any
 
 from autograder.source.course import PACKAGE, Course
+from coursekit.diagnosis.asking import diagnose_job
 from coursekit.errors import CourseError
 from coursekit.judging.key import read_key
 from coursekit.running.children import CHILD_ENVIRONMENT, Child
-from coursekit.running.jobs import Job, Limits
-from coursekit.running.supervisor import GraderFault, Run, run_job
+from coursekit.running.jobs import Job
+from coursekit.running.supervisor import GraderFault, run_job
 
 LONGEST_REPLY = 2**16
 IS_LINUX = sys.platform == "linux"
@@ -85,11 +86,13 @@ class ForkServer:
     def is_running(self) -> bool:
         return bool(self._refusal) or self._process.poll() is None
 
-    def launch(self, scratch: Path, limits: Limits) -> Child:
+    def launch(self, scratch: Path, job: Job) -> Child:
         reading, writing = os.pipe()
         replies = os.fdopen(reading, "rb")
         try:
-            pid = self._ask({"scratch": str(scratch), "limits": asdict(limits)}, writing)
+            pid = self._ask(
+                {"scratch": str(scratch), "limits": asdict(job.limits), "diagnoses": bool(job.requests)}, writing
+            )
         finally:
             os.close(writing)
         return Child(pid, replies, lambda: int(self._ask({"stop": pid})), self.confined)
@@ -117,16 +120,17 @@ _servers: dict[tuple[tuple[str, ...], Path | None], ForkServer] = {}
 _starting = threading.Lock()
 
 
-def run_submission(job: Job, course_root: Path | None) -> dict[str, Run]:
+def run_submission(job: Job, course_root: Path | None) -> dict[str, Any]:
     """What an executor runs. Each process keeps its fork server from one job to the next."""
+    task = diagnose_job if job.requests else run_job
     if not IS_LINUX:
         if course_root:
             raise refusal("this is not Linux")
-        return run_job(job)
+        return task(job)
     with _starting:
         server = _server_for(job.frameworks, course_root)
         server.require_confinement()
-    return run_job(job, lambda scratch: server.launch(scratch, job.limits), server.scratch_root)
+    return task(job, lambda scratch: server.launch(scratch, job), server.scratch_root)
 
 
 def _server_for(frameworks: list[str], course_root: Path | None) -> ForkServer:

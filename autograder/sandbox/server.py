@@ -19,6 +19,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO, NoReturn
 
+from coursekit.diagnosis.worker import work as diagnose
 from coursekit.running import wire
 from coursekit.running.jobs import Limits
 from coursekit.running.worker import silence_standard_streams, work
@@ -118,7 +119,8 @@ class Server:
                     return
                 request = json.loads(message)
                 if descriptors:
-                    self._send(self.fork(Path(request["scratch"]), Limits(**request["limits"]), descriptors[0], work))
+                    task = diagnose if request["diagnoses"] else work
+                    self._send(self.fork(Path(request["scratch"]), Limits(**request["limits"]), descriptors[0], task))
                 else:
                     self._send(self.stop(request["stop"]))
         finally:

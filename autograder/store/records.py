@@ -55,6 +55,7 @@ class Release(Record, frozen=True):
     cells: list[ReleasedCell]  # The code.
     prose: list[str]  # Fingerprints of the text.
     batch: int = 0  # The last intake before it.
+    rules: list[str] = []  # The names of those that it stated.
 
 
 # The class and its work
@@ -114,6 +115,9 @@ class Finding(Record, frozen=True):
     answer: str = ""  # Equal while the student's answer is unchanged.
     basis: str = ""  # Of all else that it depends on. While that is unchanged, the exercise is not run again.
     in_handout: bool = True
+    hint: str = ""  # These two are in the message as well.
+    line: str = ""
+    awaits_diagnosis: bool = False
 
 
 class Result(Record, frozen=True):

@@ -93,7 +93,7 @@ def show(value: Any) -> str:
 
 
 def _cause(failure: Failure) -> str:
-    return re.sub(r"\d+", "", failure.message) if failure.kind == RULE else failure.kind
+    return re.sub(r"\d+", "", failure.message.partition("\n")[0]) if failure.kind == RULE else failure.kind
 
 
 def _as_array(value: Any) -> np.ndarray | None:

@@ -1,7 +1,8 @@
 """An assignment's key: cases, expected outcomes and known mistakes. Gzipped JSON, never code."""
 
 import gzip
-from dataclasses import asdict, dataclass
+from collections.abc import Collection
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +36,23 @@ class ExerciseKey:
     cases: list[Inputs]  # The last two are two draws of the same case.
     expected: list[Result]
     mistakes: list[KnownMistake]
+    edges: list[str] = field(default_factory=list)  # For each case: which edge it is, or "".
+    rules: list[str] = field(default_factory=list)  # For each case: the name of the rule that brought it, or "".
+    landmarks: list[dict[str, Any]] = field(default_factory=list)  # For each public case: see diagnosis/watching.py.
+
+    def __post_init__(self) -> None:
+        for name in ("edges", "rules"):
+            object.__setattr__(self, name, getattr(self, name) or [""] * len(self.cases))
+
+    def without(self, rules: Collection[str]) -> "ExerciseKey":
+        def kept(values: list[Any]) -> list[Any]:
+            return [value for value, rule in zip(values, self.rules, strict=False) if rule not in rules]
+
+        mistakes = [replace(mistake, outcomes=kept(mistake.outcomes)) for mistake in self.mistakes]
+        names = ("cases", "expected", "edges", "rules", "landmarks")
+        lists: dict[str, Any] = {name: kept(getattr(self, name)) for name in names}
+        # A mistake that showed only under those rules now does what the solution does, which no wrong answer matches.
+        return replace(self, mistakes=mistakes, **lists)
 
     @property
     def has_gradients(self) -> bool:
@@ -58,6 +76,13 @@ class Key:
         return Template(self.cells, self.prose, self.questions)
 
     @property
+    def rules(self) -> list[str]:
+        return sorted({rule for exercise in self.exercises.values() for rule in exercise.rules} - {""})
+
+    def without(self, rules: Collection[str]) -> "Key":
+        return replace(self, exercises={name: one.without(rules) for name, one in self.exercises.items()})
+
+    @property
     def weights_name(self) -> str:
         return f"{self.assignment}_weights.npz"
 
@@ -74,14 +99,14 @@ def read_key(path: Path) -> Key:
         raise CourseError(f"{path} is damaged. Take a new copy from the handout.") from error
     if stored.pop("format") != KEY_FORMAT:
         raise CourseError(f"{path} is from another version of the course. Unzip the whole handout again.")
-    stored["exercises"] = {name: _read_exercise(item) for name, item in stored["exercises"].items()}
+    stored["exercises"] = {name: read_exercise(item) for name, item in stored["exercises"].items()}
     stored["trained"] = stored["trained"] and TrainedResult(**stored["trained"])
     stored["questions"] = {name: Question(**item) for name, item in stored["questions"].items()}
     stored["cells"] = [Cell(**item) for item in stored["cells"]]
     return Key(**stored)
 
 
-def _read_exercise(item: dict[str, Any]) -> ExerciseKey:
+def read_exercise(item: dict[str, Any]) -> ExerciseKey:
     item["expected"] = [Result(**result) for result in item["expected"]]
     item["mistakes"] = [
         KnownMistake(mistake["name"], mistake["hint"], [from_json(outcome) for outcome in mistake["outcomes"]])

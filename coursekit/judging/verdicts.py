@@ -8,11 +8,12 @@ import numpy as np
 
 from coursekit.judging.comparing import Stage, compare, same_value, show
 from coursekit.judging.key import ExerciseKey
-from coursekit.loading.failures import LACKING, Failure, shorten
+from coursekit.loading.failures import LACKING, RULE, Failure, shorten
 from coursekit.running.outcomes import Outcome
 from coursekit.spec import Inputs, Result
 
 CREDIT = {Stage.FINITE: 0.1, Stage.VALUES: 0.2, Stage.GRADIENTS: 0.7, Stage.PASSED: 1.0}
+EDGE_CREDIT = 0.7
 LONGEST_INPUTS = 260
 
 
@@ -27,6 +28,9 @@ class Verdict:
     mistake: str = ""  # The name of the known mistake, if it is one.
     blamed: bool = False  # It fails, and so does one of the parts that it joins.
     in_doubt: bool = False  # It needs what is not here, so it could not be tried.
+    edge: str = ""  # The only kind of case that it fails.
+    line: str = ""  # The student's line that the diagnosis points to.
+    line_number: int = 0
 
     @property
     def score(self) -> float:
@@ -42,7 +46,12 @@ class Verdict:
 
     @property
     def explanation(self) -> str:
-        return f"{self.message}\nHint: {self.hint}" if self.hint else self.message
+        return explained(self.message, self.hint, self.line, self.line_number)
+
+
+def explained(message: str, hint: str, line: str, line_number: int) -> str:
+    place = f"\nLine {line_number}:  {line}" if line and not (message.count(line) and "\nLine " in message) else ""
+    return message + place + (f"\nHint: {hint}" if hint and hint not in message else "")
 
 
 def judge(key: ExerciseKey, outcomes: Sequence[Outcome]) -> Verdict:
@@ -50,8 +59,12 @@ def judge(key: ExerciseKey, outcomes: Sequence[Outcome]) -> Verdict:
         if isinstance(outcome, Failure) and outcome.kind == LACKING:
             return Verdict(key.name, Stage.EXCEPTION, 0.0, key.points, outcome.message, in_doubt=True)
     differences = [compare(key, expected, got) for expected, got in zip(key.expected, outcomes, strict=True)]
-    # Cases come smallest first, and `min` keeps the first of equals.
-    inputs, first = min(zip(key.cases, differences, strict=True), key=lambda pair: pair[1].stage)
+    failed = [at for at, difference in enumerate(differences) if difference.stage != Stage.PASSED]
+    ordinary = [at for at in failed if not _is_on_an_edge(key, at, differences[at].stage, outcomes[at])]
+    stage = min((differences[at].stage for at in ordinary or failed), default=Stage.PASSED)
+    # Cases come smallest first, and the smallest is the easiest to read.
+    shown = next(at for at, difference in enumerate(differences) if difference.stage == stage)
+    inputs, first = key.cases[shown], differences[shown]
     if first.stage == Stage.PASSED:
         return Verdict(key.name, first.stage, 1.0, key.points)
     if first.stage == Stage.NOT_WRITTEN:
@@ -61,10 +74,23 @@ def judge(key: ExerciseKey, outcomes: Sequence[Outcome]) -> Verdict:
         message = f"With {_show_inputs(inputs)}: {message}"
     elif any(difference.stage > Stage.EXCEPTION for difference in differences):
         message += f"\nOther cases run; this one has {_show_inputs(inputs)}."
+    if not ordinary:
+        message = shorten(f"Right on the ordinary cases, but not on an edge: {key.edges[shown]}.\n{message}", 1000)
+        return Verdict(key.name, stage, EDGE_CREDIT, key.points, message, edge=key.edges[shown])
     if Stage.SHAPE < first.stage < Stage.GRADIENTS and _ignores_inputs(key, outcomes):
         credit = 0.0
         message += "\nThe result does not depend on the inputs." if first.stage == Stage.VALUES else ""
     return Verdict(key.name, first.stage, credit, key.points, shorten(message, 1000))
+
+
+def _is_on_an_edge(key: ExerciseKey, case: int, stage: Stage, outcome: Outcome) -> bool:
+    """Some things are looked at in one case alone, which may happen to be a small one."""
+    if stage == Stage.GRADIENTS and not any(
+        one.gradients for one, edge in zip(key.expected, key.edges, strict=True) if not edge
+    ):
+        return False
+    is_general = isinstance(outcome, Failure) and outcome.kind == RULE and not key.rules[case]
+    return bool(key.edges[case]) and not is_general and stage != Stage.NOT_WRITTEN
 
 
 def best_verdict(key: ExerciseKey, programs: Sequence[Sequence[Outcome]]) -> tuple[Verdict, Sequence[Outcome]]:
@@ -73,7 +99,9 @@ def best_verdict(key: ExerciseKey, programs: Sequence[Sequence[Outcome]]) -> tup
 
 
 def _show_inputs(inputs: Inputs) -> str:
-    return shorten(" ".join(f"{name}={_show_input(value)}" for name, value in inputs.items()), LONGEST_INPUTS)
+    return shorten(
+        " ".join(f"{name}={_show_input(value)}" for name, value in inputs.items() if " " not in name), LONGEST_INPUTS
+    )
 
 
 def _show_input(value: Any) -> str:

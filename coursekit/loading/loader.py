@@ -5,6 +5,7 @@ import __future__
 import linecache
 import re
 import sys
+from collections.abc import Mapping
 from types import ModuleType
 from typing import Any, NoReturn
 
@@ -24,8 +25,8 @@ def _refuse_input(*prompt: object) -> NoReturn:
 class Answer:
     """`value` is the function or class, unless `failure` says why there is none."""
 
-    def __init__(self, program: Program) -> None:
-        name = program.name
+    def __init__(self, program: Program, more_names: Mapping[str, Any] | None = None) -> None:
+        name, self._definition = program.name, program.definition
         self._missing = {
             lost: Failure("SyntaxError", parse_cell(cell.source).error) for lost, cell in program.broken.items()
         }
@@ -35,7 +36,7 @@ class Answer:
             return
         module = sys.modules[MODULE_NAME] = ModuleType(MODULE_NAME)
         self._namespace = namespace = vars(module)
-        namespace |= {"input": _refuse_input, "display": print, "breakpoint": print}
+        namespace |= {"input": _refuse_input, "display": print, "breakpoint": print, **(more_names or {})}
         # AutoGraph compiles an answer again, and learns from this global that its annotations stay unevaluated.
         namespace["annotations"] = __future__.annotations
         for statement in program.statements:
@@ -51,7 +52,7 @@ class Answer:
     def explain(self, error: BaseException) -> Failure:
         undefined = UNDEFINED_NAME.search(str(error)) if isinstance(error, NameError) else None
         cause = undefined and (self._missing.get(undefined[1]) or self._missing.get(STAR))
-        return cause or failure_of(error)
+        return cause or failure_of(error, self._definition)
 
     def _run(self, statement: Statement) -> None:
         _register_source(statement)

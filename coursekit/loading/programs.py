@@ -29,6 +29,10 @@ class Program:
     broken: dict[str, Cell]  # Cells with a syntax error, by the names that it would have taken from them.
 
     @property
+    def definition(self) -> Statement | None:
+        return next((one for one in reversed(self.statements) if self.name in one.binds and one.is_definition), None)
+
+    @property
     def fingerprint(self) -> str:
         """Equal for equal code, whatever its comments and layout."""
         parts = [statement.text for statement in self.statements if statement not in self.needing_data]

@@ -44,6 +44,9 @@ class Statement:
     def is_definition(self) -> bool:
         return isinstance(self.node, DEFINITIONS)
 
+    def holds(self, filename: str, line: int) -> bool:
+        return filename == self.filename and self.node.lineno <= line <= (self.node.end_lineno or 0)
+
     @cached_property
     def text(self) -> str:
         try:

@@ -6,7 +6,7 @@ import os
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, chdir, contextmanager
+from contextlib import ExitStack, chdir, contextmanager, nullcontext
 from types import ModuleType
 
 import numpy as np
@@ -15,6 +15,7 @@ from coursekit.loading.failures import RULE, Failure, LimitReached
 from coursekit.loading.loader import Answer
 from coursekit.loading.programs import Program
 from coursekit.running import wire
+from coursekit.running.arguments import GUARDED, Guard
 from coursekit.running.outcomes import Outcome, plain_result, to_json
 from coursekit.spec import Exercise, Inputs, Result
 
@@ -30,8 +31,8 @@ def run_answer(
 ) -> list[Outcome]:
     with standard_settings(frameworks):
         answer = Answer(program)
-        outcomes = [answer.failure or _run_case(answer, exercise, inputs) for inputs in cases]
-        if _has_no_gradient(outcomes[-1]) and _differ(outcomes[-1], _run_case(answer, exercise, cases[-1])):
+        outcomes = [answer.failure or run_case(answer, exercise, inputs) for inputs in cases]
+        if _has_no_gradient(outcomes[-1]) and _differ(outcomes[-1], run_case(answer, exercise, cases[-1])):
             outcomes[-1] = Failure(RULE, NOISE)
         return outcomes
 
@@ -48,9 +49,15 @@ def standard_settings(frameworks: Sequence[str]) -> Iterator[None]:
         yield
 
 
-def _run_case(answer: Answer, exercise: Exercise, inputs: Inputs) -> Outcome:
+def run_case(answer: Answer, exercise: Exercise, inputs: Inputs, guard: Guard | None = None) -> Outcome:
     try:
-        return plain_result(exercise.call(answer.value, copy.deepcopy(inputs)))
+        inputs = copy.deepcopy(inputs)
+        with (
+            (guard or Guard()).around(answer.value)
+            if inputs.pop(GUARDED, False)
+            else nullcontext(answer.value) as value
+        ):
+            return plain_result(exercise.call(value, inputs))
     except (Exception, SystemExit, LimitReached) as error:
         return answer.explain(error)
 

@@ -38,18 +38,19 @@ class Child:
     replies: IO[bytes]
     stop: Callable[[], int]  # Kills the process if it still runs, and returns its exit code.
     confined: bool = False
+    requests: IO[bytes] | None = None
 
 
 Launcher = Callable[[Path], Child]
 
 
-def spawn(scratch: Path) -> Child:
+def spawn(scratch: Path, module: str = "coursekit.running.worker") -> Child:
     """A new, unconfined interpreter. Works on every platform."""
     process = subprocess.Popen(
-        [sys.executable, "-m", "coursekit.running.worker"],
+        [sys.executable, "-m", module],
         cwd=scratch,
         env=os.environ | CHILD_ENVIRONMENT | dict.fromkeys(PRIVATE_FOLDERS, str(scratch)),
-        stdin=subprocess.DEVNULL,
+        stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
         start_new_session=True,  # Ctrl-C must not look like a crash of the answer.
@@ -60,10 +61,12 @@ def spawn(scratch: Path) -> Child:
             for descendant in psutil.Process(process.pid).children(recursive=True):
                 descendant.kill()
         process.kill()
+        with suppress(OSError):
+            process.stdin.close()  # type: ignore[union-attr]
         return process.wait()
 
     assert process.stdout
-    return Child(process.pid, process.stdout, stop)
+    return Child(process.pid, process.stdout, stop, requests=process.stdin)
 
 
 class Replies:
@@ -81,3 +84,5 @@ class Replies:
                     self.stack = line
                 self.stack = b""
                 self.lines.put(line)
+                if not line:
+                    break

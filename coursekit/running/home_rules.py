@@ -13,6 +13,7 @@ from coursekit.running.jobs import OWN_FOLDER
 
 STARTS_A_PROCESS = {"os.fork", "os.forkpty", "os.system", "os.exec", "os.spawn", "os.posix_spawn", "subprocess.Popen"}
 USES_THE_NETWORK = {"socket.connect", "socket.bind", "socket.sendto", "socket.getaddrinfo", "socket.gethostbyname"}
+TOUCHES_A_FILE = {"open", "os.remove", "os.rename", "os.rmdir", "os.truncate", "shutil.rmtree"}
 SYSTEM_FOLDERS = ["/usr", "/lib", "/lib64", "/proc", "/sys", "/dev", "/System", "/Library"]
 
 
@@ -26,7 +27,11 @@ def follow_the_graders_rules(packages: Collection[str], scratch: Path) -> None:
             _refuse_process()
         if event in USES_THE_NETWORK:
             raise PermissionError("In grading there is no network")
-        if event == "open" and isinstance(arguments[0], str | os.PathLike) and ".py" not in Path(arguments[0]).name:
+        if (
+            event in TOUCHES_A_FILE
+            and isinstance(arguments[0], str | os.PathLike)
+            and ".py" not in Path(arguments[0]).name
+        ):
             path = Path(arguments[0]).resolve()
             if not any(path.is_relative_to(folder) for folder in readable):
                 raise PermissionError(f"In grading there is no {arguments[0]}")

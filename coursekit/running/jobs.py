@@ -1,7 +1,8 @@
-"""All that a child process is told. It holds inputs, and never an expected output."""
+"""All that a child process is told. It never holds what a secret case expects."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from coursekit.notebook.cells import Cell
 from coursekit.notebook.files import write_atomically
@@ -32,6 +33,7 @@ class Job:
     limits: Limits = field(default_factory=Limits)
     packages: list[str] | None = None  # At home: those that the grader is sure to have. Its sandbox is imitated then.
     done: int = 0  # How many programs an earlier child has run.
+    requests: list[dict[str, Any]] = field(default_factory=list)  # In place of cases: wrong answers to diagnose.
 
     def write(self, folder: Path) -> None:
         own = {f"{OWN_FOLDER}/{name}": data for name, data in self.own_modules.items()}

@@ -18,6 +18,7 @@ from coursekit.notebook.files import import_file
 from coursekit.notebook.saved import SavedCell
 from coursekit.running.answers import run_answer
 from coursekit.spec import Exercise
+from coursekit.student.diagnosing import Diagnostician
 from coursekit.student.handout import Handout
 
 
@@ -80,6 +81,7 @@ class Checker:
     def __init__(self, handout: Handout) -> None:
         self.handout, self.key = handout, handout.key
         self._remembered: dict[tuple[object, ...], Verdict] = {}
+        self.diagnostician = Diagnostician(handout)
 
     @cached_property
     def exercises(self) -> dict[str, Exercise]:

@@ -7,13 +7,16 @@ from pathlib import Path
 from typing import Any
 
 from coursekit import colab
+from coursekit.diagnosis.asking import wants_a_diagnosis
 from coursekit.errors import CourseError
 from coursekit.judging.comparing import Stage
+from coursekit.judging.verdicts import Verdict
 from coursekit.notebook.saved import SavedCell
 from coursekit.spec import TRAINED_RESULT
 from coursekit.student import saved_runs
 from coursekit.student.checker import Checker, Work
 from coursekit.student.dev_figures import DevFigures
+from coursekit.student.diagnosing import StillStarting
 from coursekit.student.display import BAD, Notice, summary_notice, verdict_notice
 from coursekit.student.handout import find_handout, nearest_assignment
 from coursekit.student.kept_weights import keep_weights, weights_notice
@@ -32,7 +35,10 @@ def start(assignment: str) -> None:
     from coursekit import plots  # Matplotlib is slow to import, and grading has no use for it.
 
     global _started
+    if _started:
+        _started.diagnostician.stop()
     _started = Checker(find_handout(assignment))
+    _started.diagnostician.warm_up()
     _started.handout.prepare_imports()
     saved_runs.keep_runs_in(Path.cwd())
     note_cell_ids()
@@ -47,11 +53,23 @@ def check(name: str) -> None:
         weights_notice(checker.key, Path.cwd(), _dev_figures(work)).show()
         return
     verdict = checker.verdict(work, name, afresh=True)
-    notice = verdict_notice(verdict, checker.key.exercises[name].has_gradients)
-    if waiting := work.not_run(name):
-        notice = notice.with_line(f"Not run since the kernel started, so taken as saved: {_listed(waiting)}.")
-        notice = notice if verdict.passed else notice.with_line(UNSAVED)
-    notice.show()
+
+    def notice_of(verdict: Verdict) -> Notice:
+        notice = verdict_notice(verdict, checker.key.exercises[name].has_gradients)
+        if waiting := work.not_run(name):
+            notice = notice.with_line(f"Not run since the kernel started, so taken as saved: {_listed(waiting)}.")
+        return notice.with_line(UNSAVED) if waiting and not verdict.passed else notice
+
+    if not wants_a_diagnosis(verdict):
+        notice_of(verdict).show()
+        return
+    final, replace_with = notice_of(verdict), notice_of(verdict).with_line("Looking for the cause…").show_for_now()
+    try:
+        final = notice_of(checker.diagnostician.explain(verdict, work.programs(name)[0]))
+    except StillStarting:
+        final = final.with_line("The search for causes is still starting. Run this check again in a moment.")
+    finally:
+        replace_with(final)
 
 
 def passes(*names: str) -> bool:

@@ -2,7 +2,7 @@
 
 import html
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from IPython.core.getipython import get_ipython
@@ -48,6 +48,10 @@ class Notice:
             display(self)
         else:
             print(self)
+
+    def show_for_now(self) -> Callable[["Notice"], None]:
+        """Returns what puts another in its place. A terminal cannot, and shows only that one."""
+        return display(self, display_id=True).update if get_ipython() else print
 
 
 def with_code(text: str) -> str:

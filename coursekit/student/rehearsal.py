@@ -1,5 +1,7 @@
 """Running the public cases under the grader's rules: in a process of their own, with its limits and its packages."""
 
+from dataclasses import replace
+
 from coursekit.diagnosis.faulty_parts import blame_parts
 from coursekit.diagnosis.known_outcomes import with_hint
 from coursekit.judging.verdicts import Verdict, best_verdict
@@ -14,13 +16,19 @@ GRADERS_PACKAGES = {"IPython", "jaxtyping", "matplotlib", "numpy", "scipy", "skl
 SLOW_LAPTOP = 2
 
 
-def as_the_grader_will(handout: Handout, cells: list[Cell], own: dict[str, bytes]) -> dict[str, Verdict]:
+def graders_job(handout: Handout, cells: list[Cell], own: dict[str, bytes]) -> Job:
+    """With no cases yet."""
     key, shipped = handout.key, handout.shipped
     packages = {*GRADERS_PACKAGES, *COURSE_PACKAGES, *key.frameworks, *["keras"] * ("tensorflow" in key.frameworks)}
     packages |= {name.partition("/")[0].removesuffix(".py") for name in [*shipped, *own]}
     packages |= imported_names("\n".join(cell.source for cell in key.cells)) - {"google"}
-    cases = {name: exercise.cases for name, exercise in key.exercises.items()}
     limits = Limits(seconds=SLOW_LAPTOP * Limits.seconds)
-    runs = run_job(Job(shipped, own, key.frameworks, cells, key.cells, cases, limits, sorted(packages)))
+    return Job(shipped, own, key.frameworks, cells, key.cells, {}, limits, sorted(packages))
+
+
+def as_the_grader_will(handout: Handout, cells: list[Cell], own: dict[str, bytes]) -> dict[str, Verdict]:
+    key = handout.key
+    cases = {name: exercise.cases for name, exercise in key.exercises.items()}
+    runs = run_job(replace(graders_job(handout, cells, own), cases=cases))
     found = {name: with_hint(one, *best_verdict(one, runs[name].outcomes)) for name, one in key.exercises.items()}
     return {name: blame_parts(key.exercises[name], verdict, found) for name, verdict in found.items()}

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from coursekit.calls import name_outputs
-from coursekit.spec import Assignment, Exercise, Inputs, Result, RuleBroken, TrainedResult
+from coursekit.calls import Counted, counting, name_outputs
+from coursekit.spec import Assignment, Exercise, Inputs, Result, Rule, RuleBroken, TrainedResult
 from coursekit.torch_calls import differentiate
 
 Rng = np.random.Generator
@@ -31,6 +31,16 @@ def padded(rng: Rng, lengths: Sequence[int], time: int) -> Inputs:
     return {"x": normal(rng, len(lengths), time), "lengths": np.array(lengths, dtype=np.int64)}
 
 
+def with_zeros(cases: Callable[[Rng], list[Inputs]]) -> Rule:
+    def zeroed(rng: Rng) -> list[Inputs]:
+        case = cases(rng)[-1]
+        for at, row in enumerate(case["series"] if "series" in case else case["x"]):
+            row[(len(row) if "series" in case else case["lengths"][at]) - 1 :: -3] = 0
+        return [case]
+
+    return Rule("A real value may be exactly 0, and still counts.", "real values that are 0", zeroed)
+
+
 def require_tensor(value: Any, name: str, dtype: torch.dtype) -> None:
     if not isinstance(value, Tensor) or value.dtype != dtype:
         found = value.dtype if isinstance(value, Tensor) else type(value).__name__
@@ -48,6 +58,10 @@ def call_numpy(answer: Callable[..., Any], inputs: Inputs, outputs: Sequence[str
 
 def pad_batch_cases(rng: Rng) -> list[Inputs]:
     return [{"series": [normal(rng, length) for length in lengths]} for lengths, _ in BATCHES]
+
+
+def double_precision(rng: Rng) -> list[Inputs]:
+    return [{"series": [rng.normal(size=length) for length in (3, 2)]}]
 
 
 def call_pad_batch(answer: Callable[..., Any], inputs: Inputs) -> Result:
@@ -150,6 +164,11 @@ def decoder_cases(rng: Rng) -> list[Inputs]:
     return cases
 
 
+def whole_frames(rng: Rng) -> list[Inputs]:
+    sizes = {"latent": 5, "hidden": 3, "frame": 2}
+    return [{"z": normal(rng, 4, 5), "time": 14, "sizes": sizes, "weights": draw_weights(rng, decoder_shapes(**sizes))}]
+
+
 def call_decoder(answer: Callable[..., Any], inputs: Inputs) -> Result:
     sizes = [inputs["sizes"][name] for name in ("latent", "hidden", "frame")]
     return run_module(answer(*sizes), inputs, ("z", "time"), outputs=("mu", "sigma"))
@@ -187,11 +206,11 @@ def sequence_nll_cases(rng: Rng) -> list[Inputs]:
     ]
 
 
-def marginal_penalty_cases(rng: Rng) -> list[Inputs]:
+def marginal_penalty_cases(rng: Rng, sizes: Sequence[tuple[int, int]] = ((2, 1), (3, 2), (5, 4))) -> list[Inputs]:
     # Rows are spread out on purpose: a variance near zero would magnify a harmless guard in the logarithm.
     return [
         {"z": normal(rng, batch, latent, scale=0.3) + normal(rng, latent) + ladder(rng, batch, latent)}
-        for batch, latent in ((2, 1), (3, 2), (5, 4))
+        for batch, latent in sizes
     ]
 
 
@@ -239,12 +258,16 @@ def call_total_loss(answer: Callable[..., Any], inputs: Inputs) -> Result:
 
     model = StandInModel(inputs["model"])
     arguments = {"x": inputs["x"], "lengths": inputs["lengths"]}
-    return differentiate(
+    model.forward = forward = Counted("model", model.forward)  # type: ignore[method-assign]
+    result = differentiate(
         lambda x, lengths: answer(model, x, lengths, nll, penalty, inputs["weight"]),
         arguments,
         wrt=(),
         parameters=dict(model.named_parameters()),
     )
+    forward.calls += model.largest_batch > 0  # `encode` runs the encoder once more.
+    forward.require_at_most(1, inputs)
+    return result
 
 
 def train_step_cases(rng: Rng) -> list[Inputs]:
@@ -262,14 +285,16 @@ def call_train_step(answer: Callable[..., Any], inputs: Inputs) -> Result:
     optimizer = torch.optim.SGD(model.parameters(), lr=0.1)  # Adam would hide the gradient's length.
     x, lengths = torch.tensor(inputs["x"]), torch.tensor(inputs["lengths"])
     values: dict[str, Any] = {}
+    counted = Counted("loss_fn", loss_fn)
     for step in ("first", "second"):
         before = nn.utils.parameters_to_vector(model.parameters()).detach()
-        loss = answer(model.eval(), optimizer, loss_fn, x, lengths, inputs["max_norm"])
+        loss = answer(model.eval(), optimizer, counted, x, lengths, inputs["max_norm"])
         values |= name_outputs(loss, (f"the {step} step's loss",))
         if isinstance(loss, Tensor):
             raise RuleBroken("Return the loss as a Python float. A list of loss tensors keeps their graphs in memory.")
         after = nn.utils.parameters_to_vector(model.parameters()).detach()
         values[f"the {step} step's change of the weights"] = after - before
+    counted.require_at_most(2, inputs)
     return Result(values)
 
 
@@ -336,6 +361,12 @@ def kmeans_step_cases(rng: Rng) -> list[Inputs]:
         corner,
         {"points": normal(rng, 14, 3), "centres": centres},
     ]
+
+
+def last_centre_alone(rng: Rng) -> list[Inputs]:
+    centres = normal(rng, 3, 2)
+    centres[-1] += 20
+    return [{"points": normal(rng, 8, 2), "centres": centres}]
 
 
 class StandInClassifier:
@@ -420,6 +451,13 @@ def roc_points_cases(rng: Rng) -> list[Inputs]:
     ]
 
 
+def tied_scores(rng: Rng) -> list[Inputs]:
+    """Ties within each class and across them, in both orders, and three points on one line."""
+    ranks, flags = [5, 5, 4, 3, 3, 2, 2, 1, 0, 0, 6], [1, 1, 1, 0, 1, 1, 0, 0, 0, 0, 0]
+    scores = np.cumsum(rng.uniform(0.1, 1, 7)).astype(np.float32)[ranks] - 2
+    return [{"scores": scores, "is_anomaly": np.array(flags, dtype=bool)}]
+
+
 def lstm_axes(name: str, layer: int, inputs: str) -> dict[str, str]:
     columns = {"weight_ih": f" {inputs}", "weight_hh": " hidden", "bias_ih": "", "bias_hh": ""}
     return {f"{name}.{part}_l{layer}": f"4*hidden{rest}" for part, rest in columns.items()}
@@ -431,10 +469,31 @@ def linear_axes(name: str, inputs: str, outputs: str) -> dict[str, str]:
 
 ASSIGNMENT = Assignment(
     exercises=(
-        Exercise("pad_batch", pad_batch_cases, call_pad_batch, {"x": "batch time", "lengths": "batch"}),
-        Exercise("to_frames", to_frames_cases, call_to_frames, {"frames": "batch step frame", "steps": "batch"}),
+        Exercise(
+            "pad_batch",
+            pad_batch_cases,
+            call_pad_batch,
+            {"x": "batch time", "lengths": "batch"},
+            rules=(
+                with_zeros(pad_batch_cases),
+                Rule("`x` is float32 even if the series are float64.", "series of float64", double_precision),
+            ),
+        ),
+        Exercise(
+            "to_frames",
+            to_frames_cases,
+            call_to_frames,
+            {"frames": "batch step frame", "steps": "batch"},
+            rules=(with_zeros(to_frames_cases),),
+        ),
         Exercise("Encoder", encoder_cases, call_encoder, {"z": "batch latent"}),
-        Exercise("Decoder", decoder_cases, call_decoder, {"mu": "batch time", "sigma": "batch time"}),
+        Exercise(
+            "Decoder",
+            decoder_cases,
+            call_decoder,
+            {"mu": "batch time", "sigma": "batch time"},
+            rules=(Rule("`time` may be any length, a whole number of frames or not.", "", whole_frames),),
+        ),
         Exercise(
             "Autoencoder",
             autoencoder_cases,
@@ -442,10 +501,24 @@ ASSIGNMENT = Assignment(
             {"mu": "batch time", "sigma": "batch time", "z": "batch latent"},
             joins=("to_frames", "Encoder", "Decoder"),
         ),
-        Exercise("sequence_nll", sequence_nll_cases, differentiate),
-        Exercise("marginal_penalty", marginal_penalty_cases, differentiate),
-        Exercise("total_loss", total_loss_cases, call_total_loss),
-        Exercise("train_step", train_step_cases, call_train_step),
+        Exercise("sequence_nll", sequence_nll_cases, differentiate, rules=(with_zeros(sequence_nll_cases),)),
+        Exercise(
+            "marginal_penalty",
+            marginal_penalty_cases,
+            differentiate,
+            rules=(
+                Rule("`batch` and `latent` may be any sizes.", "", lambda rng: marginal_penalty_cases(rng, [(7, 3)])),
+            ),
+        ),
+        Exercise(
+            "total_loss", total_loss_cases, call_total_loss, rules=(counting("The model runs once.", total_loss_cases),)
+        ),
+        Exercise(
+            "train_step",
+            train_step_cases,
+            call_train_step,
+            rules=(counting("`loss_fn` is called once.", train_step_cases),),
+        ),
         Exercise("vae_kl", vae_kl_cases, differentiate),
         Exercise("encode_all", encode_all_cases, call_encode_all, {"latents": "series latent"}),
         Exercise("fit_pca", fit_pca_cases, call_fit_pca, {"mean": "feature", "components": "k feature"}),
@@ -460,6 +533,9 @@ ASSIGNMENT = Assignment(
             kmeans_step_cases,
             lambda answer, inputs: call_numpy(answer, inputs, ("nearest", "centres")),
             {"nearest": "point", "centres": "cluster feature"},
+            rules=(
+                Rule("Any centre may attract no point, the last one too.", "an empty last cluster", last_centre_alone),
+            ),
         ),
         Exercise("linear_probe", linear_probe_cases, call_linear_probe, {"predictions": "test"}),
         Exercise("macro_f1", macro_f1_cases, call_numpy),
@@ -469,6 +545,7 @@ ASSIGNMENT = Assignment(
             lambda answer, inputs: differentiate(answer, inputs, wrt=()),
             {"result": "batch"},
             extra_credit=True,
+            rules=(with_zeros(anomaly_scores_cases),),
         ),
         Exercise(
             "roc_points",
@@ -476,6 +553,9 @@ ASSIGNMENT = Assignment(
             lambda answer, inputs: call_numpy(answer, inputs, ("false-positive rates", "true-positive rates")),
             {"false-positive rates": "point", "true-positive rates": "point"},
             extra_credit=True,
+            rules=(
+                Rule("Each distinct score gives one point, however the ties are ordered.", "tied scores", tied_scores),
+            ),
         ),
     ),
     frameworks=("torch",),

@@ -267,6 +267,7 @@ def to_frames(
     batch, time = x.shape
     clean = torch.where(valid_mask(lengths, time), x, 0.0)
     frames = F.pad(clean, (0, -time % frame)).reshape(batch, -1, frame)
+    # Concept: each series' number of frames
     steps = (lengths + frame - 1) // frame
     return frames, steps
     # END SOLUTION
@@ -370,6 +371,7 @@ class Encoder(nn.Module):
         """Series i has steps[i] real frames, at least one. The lengths come in any order."""
         # BEGIN SOLUTION
         outputs, _ = self.lstm(frames)
+        # Concept: the output at each series' last real step
         last = outputs[torch.arange(len(frames)), steps - 1]
         return self.to_latent(last)
         # END SOLUTION
@@ -604,7 +606,9 @@ def sequence_nll(
     sigma is a positive standard deviation.
     """
     # BEGIN SOLUTION
+    # Concept: each value's NLL
     nll = 0.5 * math.log(2 * math.pi) + sigma.log() + 0.5 * ((x - mu) / sigma) ** 2
+    # Concept: which values are real
     mask = valid_mask(lengths, x.shape[1])
     return nll[mask].mean()
     # END SOLUTION
@@ -681,7 +685,9 @@ def marginal_penalty(z: Float[Tensor, "batch latent"]) -> Float[Tensor, ""]:
     over the batch.
     """
     # BEGIN SOLUTION
+    # Concept: each coordinate's mean over the batch
     mean = z.mean(dim=0)
+    # Concept: each coordinate's variance over the batch
     variance = z.var(dim=0, correction=0)
     return (mean**2 + variance - variance.log() - 1).mean()
     # END SOLUTION
@@ -1222,6 +1228,7 @@ def fit_pca(
     Do not rescale x.
     """
     # BEGIN SOLUTION
+    # Concept: each feature's mean
     mean = x.mean(axis=0)
     _, _, directions = np.linalg.svd(x - mean, full_matrices=False)
     return mean, directions[:k]
@@ -1375,6 +1382,7 @@ def kmeans_step(
     """
     # BEGIN SOLUTION
     distances = ((points[:, None, :] - centres[None, :, :]) ** 2).sum(axis=2)
+    # Concept: each point's nearest centre
     nearest = distances.argmin(axis=1)
     moved = centres.copy()
     for cluster in np.unique(nearest):
@@ -1682,6 +1690,7 @@ def roc_points(
     highest to the lowest.
     """
     # BEGIN SOLUTION
+    # Concept: the list of thresholds
     thresholds = np.append(np.inf, np.unique(scores)[::-1])
     alarms = scores[None, :] >= thresholds[:, None]
     false_rate = alarms[:, ~is_anomaly].mean(axis=1)

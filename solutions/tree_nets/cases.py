@@ -11,8 +11,8 @@ import torch
 from numpy.random import Generator
 
 from coursekit import tensorflow_calls, torch_calls
-from coursekit.calls import name_outputs
-from coursekit.spec import Assignment, Exercise, Inputs, Result, RuleBroken, TrainedResult
+from coursekit.calls import Counted, counting, name_outputs
+from coursekit.spec import Assignment, Exercise, Inputs, Result, Rule, RuleBroken, TrainedResult, edge
 from coursekit.tensorflow_calls import must_trace
 from data_scripts.sst import UNKNOWN, FlatTree, Tree, Vocabulary, parse, read_nodes
 
@@ -88,6 +88,11 @@ def post_order_cases(rng: Generator) -> list[Inputs]:
     return [{"tree": tree} for tree in [*trees, bracketed(rng, draw_words(rng, 7))]]
 
 
+def equal_phrases(rng: Generator) -> list[Inputs]:
+    a, b = draw_words(rng, 2)
+    return [{"tree": f"(3 (3 (2 {a}) (2 {b})) (1 (3 (2 {a}) (2 {b})) (2 {a})))"}]
+
+
 def call_post_order(answer: Any, inputs: Inputs) -> Result:
     nodes = name_outputs(answer(parse(inputs["tree"])), ["nodes"])["nodes"]
     if not isinstance(nodes, list | tuple) or not all(isinstance(node, Tree) for node in nodes):
@@ -102,6 +107,13 @@ def vocabulary_cases(rng: Generator) -> list[Inputs]:
         {"sentences": [[b, a, b]], "min_count": 1},
         {"sentences": [[c, c, a], [b, a], [d]], "min_count": 2},
         {"sentences": [[e, a, b, e], [a, c], [e, a, b, a, d]], "min_count": 3},
+    ]
+
+
+def untidy_words(rng: Generator) -> list[Inputs]:
+    a, b = draw_words(rng, 2)
+    return [
+        {"sentences": [[a, ",", a.title(), "n't", "."], [b, "10", ",", "."]], "min_count": least} for least in (1, 2)
     ]
 
 
@@ -168,7 +180,19 @@ def project_cases(rng: Generator) -> list[Inputs]:
 
 def labelled_logits(rng: Generator, dtype: type) -> list[Inputs]:
     labels = ([1], [4], [2, 2, 2], rng.permutation([0, 1, 2, 3, 4, 2, 3]))
-    return [{"logits": 2 * normal(rng, len(label), 2), "labels": np.array(label, dtype)} for label in labels]
+    cases = [{"logits": 2 * normal(rng, len(label), 2), "labels": np.array(label, dtype)} for label in labels]
+    return [edge("every node is neutral", case) if set(case["labels"]) == {2} else case for case in cases]
+
+
+def extreme_logits(rng: Generator, dtype: type) -> list[Inputs]:
+    confident = np.array([[90, -90], [-90, 90], [90, -90]], np.float32) + normal(rng, 3, 2)
+    return [{"logits": logits, "labels": np.array([4, 0, 1], dtype)} for logits in (confident, 0 * confident + 0)]
+
+
+def extreme_tree_loss(rng: Generator) -> list[Inputs]:
+    weights = {"W1": normal(rng, 6, 3), "U": normal(rng, 3, 2), "l2": 0.5}
+    zeros = {"W1": np.zeros((6, 3), np.float32), "U": np.zeros((3, 2), np.float32), "l2": 0.5}
+    return [case | more for case, more in zip(extreme_logits(rng, np.int32), (weights, zeros), strict=True)]
 
 
 def tree_loss_cases(rng: Generator) -> list[Inputs]:
@@ -199,15 +223,20 @@ def stand_in_merge(left: tf.Tensor, right: tf.Tensor) -> tf.Tensor:
 
 
 def call_recursive_states(answer: Any, inputs: Inputs) -> Result:
-    return tensorflow_calls.differentiate(
-        lambda vectors: answer(as_flat_tree(inputs), vectors, stand_in_merge),
-        {"vectors": inputs["vectors"]},
-        ["states"],
+    merge = Counted("merge", stand_in_merge)
+    result = tensorflow_calls.differentiate(
+        lambda vectors: answer(as_flat_tree(inputs), vectors, merge), {"vectors": inputs["vectors"]}, ["states"]
     )
+    merge.require_at_most(len(inputs["left"]) // 2, inputs)
+    return result
 
 
 def review_logits_cases(rng: Generator) -> list[Inputs]:
     return [{**laid_out(rng, layout), **draw_weights(rng, 7, d)} for layout, d in (("0", 3), ("00102", 6))]
+
+
+def watched_tree(rng: Generator) -> list[Inputs]:
+    return [review_logits_cases(rng)[-1] | {"with the tree watched": True}]
 
 
 def stand_in_walk(tree: FlatTree, vectors: tf.Tensor, merge: Any) -> tf.Tensor:
@@ -220,8 +249,14 @@ def stand_in_walk(tree: FlatTree, vectors: tf.Tensor, merge: Any) -> tf.Tensor:
 def call_review_logits(answer: Any, inputs: Inputs) -> Result:
     weights = {name: inputs[name] for name in ("embeddings", "W1", "b1", "U", "bs")}
     tree = as_tensors(as_flat_tree(inputs))
+
+    def walk(tree: FlatTree, vectors: tf.Tensor, merge: Any) -> tf.Tensor:
+        if inputs.get("with the tree watched") and not hasattr(tree, "is_leaf"):
+            raise RuleBroken("`walk` must be given the tree first.")
+        return stand_in_walk(tree, vectors, merge)
+
     result = tensorflow_calls.differentiate(
-        lambda *tensors: answer(dict(zip(weights, tensors, strict=True)), tree, stand_in_walk), weights, ["logits"]
+        lambda *tensors: answer(dict(zip(weights, tensors, strict=True)), tree, walk), weights, ["logits"]
     )
     if len(inputs["word"]) == 1:  # Once is enough.
         specs = {name: tf.TensorSpec(array.shape) for name, array in weights.items()}
@@ -267,7 +302,14 @@ def trace_loop(answer: Any, with_tensor_array: bool) -> Any:
     return graph
 
 
+def eager_cases(rng: Generator) -> list[Inputs]:
+    return [walk_cases(rng)[2] | {"eagerly": True}]
+
+
 def call_loop(answer: Any, inputs: Inputs, with_tensor_array: bool) -> Result:
+    if inputs.get("eagerly"):
+        tree = as_tensors(as_flat_tree(inputs))
+        return Result(name_outputs(answer(tree, tf.constant(inputs["vectors"]), stand_in_merge), ["states"]))
     with without_graph_optimizer():
         graph = trace_loop(answer, with_tensor_array)
         states, gradient = graph(as_tensors(as_flat_tree(inputs)), tf.constant(inputs["vectors"]))
@@ -296,6 +338,11 @@ def tree_net_cases(rng: Generator) -> list[Inputs]:
     return cases
 
 
+def single_states(rng: Generator) -> list[Inputs]:
+    case = tree_net_cases(rng)[-1]
+    return [case | {"left": case["left"][0], "right": case["right"][0]}]
+
+
 def call_tree_net(answer: Any, inputs: Inputs) -> Result:
     model = answer(numbered_vocabulary(inputs["words"], inputs["token_count"]), inputs["d"])
     parameters = dict(model.named_parameters())
@@ -322,9 +369,9 @@ class StandInNet(torch.nn.Module):
     def __init__(self, embeddings: np.ndarray) -> None:
         super().__init__()
         self.embedding = torch.nn.Embedding.from_pretrained(torch.tensor(embeddings), freeze=False)
-        self.calls = 0
+        self.calls, self.compose = 0, Counted("compose", self._compose)
 
-    def compose(self, left: torch.Tensor, right: torch.Tensor) -> torch.Tensor:
+    def _compose(self, left: torch.Tensor, right: torch.Tensor) -> torch.Tensor:
         self.calls += left.numel() > 0
         return torch.sin(left) - right
 
@@ -338,7 +385,10 @@ def torch_states_cases(rng: Generator) -> list[Inputs]:
 
 
 def call_torch_states(answer: Any, inputs: Inputs) -> Result:
-    return StandInNet(inputs["embeddings"]).run(answer, as_flat_tree(inputs))
+    model = StandInNet(inputs["embeddings"])
+    result = model.run(answer, as_flat_tree(inputs))
+    model.compose.require_at_most(len(inputs["left"]) // 2, inputs)
+    return result
 
 
 def train_step_cases(rng: Generator) -> list[Inputs]:
@@ -356,12 +406,12 @@ def call_train_step(answer: Any, inputs: Inputs) -> Result:
     model.load_state_dict(before)
     optimizer = torch.optim.SGD(model.parameters(), lr=0.01, momentum=0.9)
     x = torch.tensor(inputs["x"]).double()
+    compute_loss = Counted("compute_loss", lambda: (model(x) - 1).abs().mean())
     losses = [
-        name_outputs(answer(model, optimizer, lambda: (model(x) - 1).abs().mean(), inputs["max_norm"]), ["loss"])[
-            "loss"
-        ]
+        name_outputs(answer(model, optimizer, compute_loss, inputs["max_norm"]), ["loss"])["loss"]
         for _ in range(inputs["steps"])
     ]
+    compute_loss.require_at_most(inputs["steps"], inputs)
     if not all(isinstance(loss, float) for loss in losses):
         raise RuleBroken("Your answer must return the loss as a Python float: a tensor keeps its whole graph alive.")
     changes = {f"change in {name}": (value - before[name]).float() for name, value in model.state_dict().items()}
@@ -441,6 +491,11 @@ def batched_states_cases(rng: Generator) -> list[Inputs]:
     ]
 
 
+def tall_tree(rng: Generator) -> list[Inputs]:
+    layout = "0" * 10 + "123456789"
+    return [{**laid_out(rng, layout), "heights": [int(mark) for mark in layout], "embeddings": normal(rng, 7, 4)}]
+
+
 def call_batched_states(answer: Any, inputs: Inputs) -> Result:
     model, levels = StandInNet(inputs["embeddings"]), max(inputs["heights"])
     result = model.run(answer, as_flat_tree(inputs), np.array(inputs["heights"]))
@@ -450,11 +505,33 @@ def call_batched_states(answer: Any, inputs: Inputs) -> Result:
 
 
 STATES = {"states": "node d"}
+STABLE = "The loss and its gradients stay right for logits as large as ±100, and where the inputs are exactly 0."
+EAGER = Rule("It also runs eagerly, outside `tf.function`.", "an eager run", eager_cases)
 
 ASSIGNMENT = Assignment(
     exercises=(
-        Exercise("post_order", post_order_cases, call_post_order),
-        Exercise("build_vocabulary", vocabulary_cases, call_vocabulary),
+        Exercise(
+            "post_order",
+            post_order_cases,
+            call_post_order,
+            rules=(
+                Rule(
+                    "Equal phrases are separate nodes, and each is listed.", "a phrase that occurs twice", equal_phrases
+                ),
+            ),
+        ),
+        Exercise(
+            "build_vocabulary",
+            vocabulary_cases,
+            call_vocabulary,
+            rules=(
+                Rule(
+                    "Every token counts as it is, punctuation and capitals too, and the ids have no gaps.",
+                    "tokens that are not plain words",
+                    untidy_words,
+                ),
+            ),
+        ),
         Exercise("flatten", flatten_cases, call_flatten, dict.fromkeys(FlatTree._fields, "node")),
         Exercise("embed", embed_cases, call_embed, {"vectors": "node d"}),
         Exercise(
@@ -469,29 +546,73 @@ ASSIGNMENT = Assignment(
             partial(tensorflow_calls.differentiate, outputs=["logits"]),
             {"logits": "node class"},
         ),
-        Exercise("tree_loss", tree_loss_cases, call_tree_loss),
-        Exercise("recursive_states", walk_cases, call_recursive_states, STATES),
+        Exercise(
+            "tree_loss",
+            tree_loss_cases,
+            call_tree_loss,
+            rules=(Rule(STABLE, "huge or zero inputs", extreme_tree_loss),),
+        ),
+        Exercise(
+            "recursive_states",
+            walk_cases,
+            call_recursive_states,
+            STATES,
+            rules=(counting("`merge` is called once for each inner node.", walk_cases),),
+        ),
         Exercise(
             "review_logits",
             review_logits_cases,
             call_review_logits,
             {"logits": "node class"},
             joins=("embed", "compose", "project"),
+            rules=(Rule("`walk` gets the tree itself.", "", watched_tree),),
         ),
-        Exercise("array_states", walk_cases, partial(call_loop, with_tensor_array=True), STATES),
-        Exercise("concat_states", walk_cases, partial(call_loop, with_tensor_array=False), STATES),
-        Exercise("TreeNet", tree_net_cases, call_tree_net, {"parents": "batch d"}),
-        Exercise("torch_states", torch_states_cases, call_torch_states, STATES),
+        Exercise("array_states", walk_cases, partial(call_loop, with_tensor_array=True), STATES, rules=(EAGER,)),
+        Exercise("concat_states", walk_cases, partial(call_loop, with_tensor_array=False), STATES, rules=(EAGER,)),
+        Exercise(
+            "TreeNet",
+            tree_net_cases,
+            call_tree_net,
+            {"parents": "*batch d"},
+            rules=(
+                Rule(
+                    "`compose` also takes two single states of shape `[d]`.",
+                    "states without a batch axis",
+                    single_states,
+                ),
+            ),
+        ),
+        Exercise(
+            "torch_states",
+            torch_states_cases,
+            call_torch_states,
+            STATES,
+            rules=(counting("`compose` is called once for each inner node.", torch_states_cases),),
+        ),
         Exercise(
             "sentiment_loss",
             partial(labelled_logits, dtype=np.int64),
             partial(torch_calls.differentiate, outputs=["loss"]),
+            rules=(Rule(STABLE, "huge or zero logits", partial(extreme_logits, dtype=np.int64)),),
         ),
-        Exercise("train_step", train_step_cases, call_train_step, atol=1e-6),
+        Exercise(
+            "train_step",
+            train_step_cases,
+            call_train_step,
+            atol=1e-6,
+            rules=(counting("The loss is computed once a step.", train_step_cases),),
+        ),
         Exercise("port_weights", port_weights_cases, call_port_weights, joins=("TreeNet",)),
         Exercise("frozen_embedding", frozen_embedding_cases, call_frozen_embedding, {"weight": "words d"}),
         Exercise("node_heights", node_heights_cases, call_node_heights, {"heights": "node"}, extra_credit=True),
-        Exercise("batched_states", batched_states_cases, call_batched_states, STATES, extra_credit=True),
+        Exercise(
+            "batched_states",
+            batched_states_cases,
+            call_batched_states,
+            STATES,
+            extra_credit=True,
+            rules=(Rule("A tree may be of any height.", "a tall tree", tall_tree),),
+        ),
     ),
     frameworks=("tensorflow", "torch"),
     trained=TrainedResult(

@@ -425,6 +425,7 @@ def embed(
     """Row `word[i]` of `embeddings` for each node i, or zeros where `word[i]` is -1."""
     # BEGIN SOLUTION
     rows = tf.gather(embeddings, tf.maximum(word, 0))
+    # Concept: which nodes have a word
     has_word = word[:, None] >= 0
     return tf.where(has_word, rows, 0.0)
     # END SOLUTION
@@ -485,6 +486,7 @@ def compose(
 ) -> Float[tf.Tensor, "batch d"]:
     """The parent of each pair of rows."""
     # BEGIN SOLUTION
+    # Concept: the two children, joined
     children = tf.concat([left, right], axis=1)
     return tf.nn.relu(children @ W1 + b1)
     # END SOLUTION
@@ -577,9 +579,12 @@ def tree_loss(
     is its lambda.
     """
     # BEGIN SOLUTION
+    # Concept: each node's class
     classes = tf.cast(labels > NEUTRAL, tf.int32)
     losses = tf.nn.sparse_softmax_cross_entropy_with_logits(labels=classes, logits=logits)
+    # Concept: the cross-entropy of the rated nodes
     cross_entropy = tf.reduce_sum(tf.where(labels != NEUTRAL, losses, 0.0))
+    # Concept: the L2 penalty
     penalty = l2 * (tf.nn.l2_loss(W1) + tf.nn.l2_loss(U))
     return cross_entropy + penalty
     # END SOLUTION
@@ -1225,7 +1230,9 @@ def sentiment_loss(
     The mean cross-entropy over the nodes kept, or 0 if there is none.
     """
     # BEGIN SOLUTION
+    # Concept: which nodes are rated
     kept = labels != NEUTRAL
+    # Concept: each node's class
     classes = (labels > NEUTRAL).long()
     total = F.cross_entropy(logits[kept], classes[kept], reduction="sum")
     return total / kept.sum().clamp(min=1)
@@ -1739,6 +1746,7 @@ def batched_states(
     states = vectors.new_zeros(len(heights), vectors.shape[1])
     states.index_add_(0, torch.tensor(leaves), vectors)
     for height in range(1, heights.max() + 1):
+        # Concept: the nodes of one height
         nodes = np.flatnonzero(heights == height)
         children = np.concatenate([forest.left[nodes], forest.right[nodes]])
         left, right = states.index_select(0, torch.tensor(children)).chunk(2)

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import tensorflow as tf
 
-from coursekit.calls import name_outputs
-from coursekit.spec import Assignment, Exercise, Inputs, Result, RuleBroken, TrainedResult
+from coursekit.calls import Counted, counting, name_outputs
+from coursekit.spec import Assignment, Exercise, Inputs, Result, Rule, RuleBroken, TrainedResult, edge
 from coursekit.tensorflow_calls import differentiate, must_trace
 
 Rng = np.random.Generator
@@ -126,6 +126,21 @@ def stand_in_sign_nll(signs: Tensor, logits: Tensor) -> Tensor:
     return tf.reduce_sum(signs * logits + logits + signs, -1)
 
 
+def with_ordered_arguments(cases: Callable[[Rng], list[Inputs]]) -> Rule:
+    statement = "Means and deviations go to the functions that you are given in the order of their parameters."
+    return Rule(statement, "", lambda rng: [cases(rng)[-1] | {"in order": True}])
+
+
+def stand_in_terms(inputs: Inputs) -> tuple[Callable[..., Tensor], Callable[..., Tensor]]:
+    """The KL and the NLL. Two of their arguments can be swapped unseen, except in a case that is "in order"."""
+    if not inputs.pop("in order", False):
+        return stand_in_kl, stand_in_real_nll
+    return (
+        lambda mu_q, sigma_q, mu_p, sigma_p: stand_in_kl(mu_q, sigma_q, mu_p, sigma_p + 1),
+        lambda x, mu, sigma: stand_in_real_nll(x, mu, sigma + 1),
+    )
+
+
 # Reading what an answer returned
 
 
@@ -188,8 +203,23 @@ def call_head(answer: Any, inputs: Inputs) -> Result:
 SHAPES = [(1,), (4, 3), (2, 3, 5)]
 
 
-def drawn_alike(**draws: Callable[..., np.ndarray]) -> Callable[[Rng], list[Inputs]]:
-    return lambda rng: [{name: draw(rng, *shape) for name, draw in draws.items()} for shape in SHAPES]
+def drawn_alike(shapes: Sequence[tuple[int, ...]], **draws: Callable[..., np.ndarray]) -> Callable[[Rng], list[Inputs]]:
+    return lambda rng: [{name: draw(rng, *shape) for name, draw in draws.items()} for shape in shapes]
+
+
+def keeping_axes(**draws: Callable[..., np.ndarray]) -> Rule:
+    return Rule("A leading axis of size one is kept.", "a batch of one", drawn_alike([(1, 3), (2, 1, 3)], **draws))
+
+
+def many_and_narrow(**draws: Callable[..., np.ndarray]) -> Rule:
+    """The products of these deviations, and the densities of these points, are 0 in float32."""
+    draws = {name: (lambda *size: 0.1 * deviations(*size)) if "sigma" in name else draw for name, draw in draws.items()}
+    statement = "The result stays right for 80 narrow Gaussians, whose densities underflow."
+    return Rule(statement, "80 narrow Gaussians", drawn_alike([(2, 80)], **draws))
+
+
+def undecided_logits(rng: Rng) -> list[Inputs]:
+    return [{"signs": coins(rng, 2, 3), "logits": np.zeros((2, 3), np.float32)}]
 
 
 def bernoulli_cases(rng: Rng) -> list[Inputs]:
@@ -197,7 +227,7 @@ def bernoulli_cases(rng: Rng) -> list[Inputs]:
     return [
         {"signs": coins(rng, 1), "logits": deviations(rng, 1)},
         {"signs": coins(rng, 3, 0), "logits": normal(rng, 3, 0)},
-        {"signs": floats([[1, -1]] * 3), "logits": extreme},
+        edge("very confident logits", {"signs": floats([[1, -1]] * 3), "logits": extreme}),
         {"signs": coins(rng, 2, 3, 5), "logits": normal(rng, 2, 3, 5)},
     ]
 
@@ -331,8 +361,10 @@ def loss_cases(rng: Rng) -> list[Inputs]:
 
 
 def call_loss(answer: Any, inputs: Inputs) -> Result:
+    kl, real_nll = stand_in_terms(inputs)
+
     def run(lengths: Tensor, kl_weight: float, frames: Tensor, *fields: Tensor) -> Any:
-        return answer(frames, Step(*fields), lengths, kl_weight, stand_in_kl, stand_in_real_nll, stand_in_sign_nll)
+        return answer(frames, Step(*fields), lengths, kl_weight, kl, real_nll, stand_in_sign_nll)
 
     result = differentiate(run, inputs, LOSS_TERMS, wrt=[name for name in Step._fields if name != "z"])
     if len(inputs["lengths"]) == 1:  # Once is enough.
@@ -411,7 +443,9 @@ def call_train(answer: Any, inputs: Inputs) -> Result:
         loss = tf.reduce_sum(a * a) + tf.reduce_sum(b * b * b)
         return loss, {"loss": loss}
 
-    report, norm = unpack(answer(compute_loss, [a, b], StandInOptimizer(), inputs["max_norm"]), ["report", "norm"])
+    counted = Counted("compute_loss", compute_loss)
+    report, norm = unpack(answer(counted, [a, b], StandInOptimizer(), inputs["max_norm"]), ["report", "norm"])
+    counted.require_at_most(1, inputs)
     if not isinstance(report, dict) or "loss" not in report:
         raise RuleBroken("The first thing that you return must be the report from `compute_loss`, untouched.")
     changes = {"change in a": a.numpy() - inputs["a"], "change in b": b.numpy() - inputs["b"]}
@@ -480,7 +514,7 @@ def importance_cases(rng: Rng) -> list[Inputs]:
 
 def call_importance(answer: Any, inputs: Inputs) -> Result:
     frames, lengths, *fields = tensors(inputs, ["frames", "lengths", *Step._fields])
-    returned = answer(frames, Step(*fields), lengths, stand_in_real_nll, stand_in_sign_nll)
+    returned = answer(frames, Step(*fields), lengths, stand_in_terms(inputs)[1], stand_in_sign_nll)
     return Result(name_outputs(returned, ["result"]))
 
 
@@ -493,23 +527,43 @@ def step_axes(leading: str) -> dict[str, str]:
 
 
 SUMMED = {"result": "*batch"}
+NOISE = {"mu": normal, "sigma": deviations, "eps": normal}
+TWO_GAUSSIANS = {"mu_q": normal, "sigma_q": deviations, "mu_p": normal, "sigma_p": deviations}
+POINTS = {"x": normal, "mu": normal, "sigma": deviations}
 PARTS = (
     Exercise("dense", dense_cases, call_dense, {"result": "batch outputs"}),
     Exercise("gaussian_head", head_cases, call_head, gaussian_axes("width")),
     Exercise(
         "reparameterize",
-        drawn_alike(mu=normal, sigma=deviations, eps=normal),
+        drawn_alike(SHAPES, **NOISE),
         differentiate,
         {"result": "*batch latent"},
+        rules=(keeping_axes(**NOISE),),
     ),
     Exercise(
         "gaussian_kl",
-        drawn_alike(mu_q=normal, sigma_q=deviations, mu_p=normal, sigma_p=deviations),
+        drawn_alike(SHAPES, **TWO_GAUSSIANS),
         differentiate,
         SUMMED,
+        rules=(keeping_axes(**TWO_GAUSSIANS), many_and_narrow(**TWO_GAUSSIANS)),
     ),
-    Exercise("gaussian_nll", drawn_alike(x=normal, mu=normal, sigma=deviations), differentiate, SUMMED),
-    Exercise("bernoulli_nll", bernoulli_cases, partial(differentiate, wrt=["logits"]), SUMMED),
+    Exercise(
+        "gaussian_nll",
+        drawn_alike(SHAPES, **POINTS),
+        differentiate,
+        SUMMED,
+        rules=(keeping_axes(**POINTS), many_and_narrow(**POINTS)),
+    ),
+    Exercise(
+        "bernoulli_nll",
+        bernoulli_cases,
+        partial(differentiate, wrt=["logits"]),
+        SUMMED,
+        rules=(
+            keeping_axes(signs=coins, logits=normal),
+            Rule("The gradient is right where a logit is exactly 0.", "logits of exactly 0", undecided_logits),
+        ),
+    ),
     Exercise("prior", network_cases(), call_network, gaussian_axes("latent")),
     Exercise("encoder", network_cases("x_features"), call_network, gaussian_axes("latent")),
     Exercise(
@@ -521,7 +575,7 @@ PARTS = (
     Exercise("recurrence", recurrence_cases, call_recurrence, STATE_AXES),
     Exercise("vrnn_step", step_cases, call_step, step_axes("batch")),
     Exercise("unroll", unroll_cases, call_unroll, step_axes("batch time"), atol=1e-3),
-    Exercise("vrnn_loss", loss_cases, call_loss),
+    Exercise("vrnn_loss", loss_cases, call_loss, rules=(with_ordered_arguments(loss_cases),)),
 )
 
 ASSIGNMENT = Assignment(
@@ -530,7 +584,9 @@ ASSIGNMENT = Assignment(
         Exercise(
             "run_model", model_cases, call_model, {"steps.mu": "batch time real"}, tuple(part.name for part in PARTS)
         ),
-        Exercise("train_step", train_cases, call_train),
+        Exercise(
+            "train_step", train_cases, call_train, rules=(counting("`compute_loss` is called once.", train_cases),)
+        ),
         Exercise(
             "sample_step", sample_cases, call_sample, {"frame": "batch channels"} | gaussian_axes("real") | STATE_AXES
         ),
@@ -541,7 +597,14 @@ ASSIGNMENT = Assignment(
             {"frames": "batch num channels", "mus": "batch num real", "sigmas": "batch num real"},
             atol=1e-3,
         ),
-        Exercise("importance_estimate", importance_cases, call_importance, {"result": "batch"}, extra_credit=True),
+        Exercise(
+            "importance_estimate",
+            importance_cases,
+            call_importance,
+            {"result": "batch"},
+            extra_credit=True,
+            rules=(with_ordered_arguments(importance_cases),),
+        ),
     ),
     frameworks=("tensorflow",),
     trained=TrainedResult(

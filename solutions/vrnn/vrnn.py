@@ -322,6 +322,7 @@ def gaussian_head(
     """The mean and the standard deviation, in that order. Both layers read `hidden`."""
     # BEGIN SOLUTION
     mu = mu_layer(hidden)
+    # Concept: the standard deviation
     sigma = tf.nn.softplus(sigma_layer(hidden)) + floor
     return mu, sigma
     # END SOLUTION
@@ -489,6 +490,7 @@ def gaussian_nll(
     """-log N(x; mu, sigma²) with its constant, summed over the last axis."""
     # BEGIN SOLUTION
     error = (x - mu) / sigma
+    # Concept: each channel's negative log-likelihood
     nats = 0.5 * tf.square(error) + tf.math.log(sigma) + 0.5 * math.log(2 * math.pi)
     return tf.reduce_sum(nats, axis=-1)
     # END SOLUTION
@@ -567,6 +569,7 @@ def bernoulli_nll(
     """
     # BEGIN SOLUTION
     agreement = signs * logits
+    # Concept: each sign's negative log-likelihood
     nats = tf.nn.softplus(-agreement)
     return tf.reduce_sum(nats, axis=-1)
     # END SOLUTION
@@ -646,6 +649,7 @@ def prior(
 ) -> tuple[Float[tf.Tensor, "batch latent"], Float[tf.Tensor, "batch latent"]]:
     """(mu, sigma) of z before the frame is seen."""
     # BEGIN SOLUTION
+    # Concept: the hidden layer's output
     hidden = hidden_layer(h, tf.nn.relu)
     mu, sigma = head(hidden)
     return mu, sigma
@@ -682,6 +686,7 @@ def encoder(
     """(mu, sigma) of z once the frame is seen."""
     # BEGIN SOLUTION
     joined = tf.concat([x_features, h], axis=-1)
+    # Concept: the hidden layer's output
     hidden = hidden_layer(joined, tf.nn.relu)
     return head(hidden)
     # END SOLUTION
@@ -724,6 +729,7 @@ def decoder(
     """(mu, sigma, logits) of the frame."""
     # BEGIN SOLUTION
     joined = tf.concat([z_features, h], axis=-1)
+    # Concept: the hidden layer's output
     hidden = hidden_layer(joined, tf.nn.relu)
     mu, sigma = head(hidden)
     logits = sign_layer(hidden)
@@ -813,7 +819,9 @@ def recurrence(
     h, c = state
     gates = gate_layer(tf.concat([x_features, z_features, h], axis=-1))
     i, f, g, o = tf.split(gates, 4, axis=-1)
+    # Concept: the new memory
     new_c = tf.sigmoid(f) * c + tf.sigmoid(i) * tf.tanh(g)
+    # Concept: the new hidden state
     new_h = tf.sigmoid(o) * tf.tanh(new_c)
     return new_h, new_c
     # END SOLUTION
@@ -997,6 +1005,7 @@ def vrnn_step(
     h, _ = state
     x_features = cell.phi_x(x)
     posterior_mu, posterior_sigma = cell.encoder(x_features, h)
+    # Concept: the sample from the posterior
     z = cell.reparameterize(posterior_mu, posterior_sigma, eps)
     z_features = cell.phi_z(z)
     next_state = cell.recurrence(x_features, z_features, state)
@@ -1204,9 +1213,11 @@ def vrnn_loss(
     """
     # BEGIN SOLUTION
     real = steps.mu.shape[-1]
+    # Concept: each frame's KL
     kls = gaussian_kl(steps.posterior_mu, steps.posterior_sigma, steps.prior_mu, steps.prior_sigma)
     nlls = gaussian_nll(frames[..., :real], steps.mu, steps.sigma)
     nlls += bernoulli_nll(frames[..., real:], steps.logits)
+    # Concept: which frames are real
     valid = tf.sequence_mask(lengths, tf.shape(frames)[1], dtype=tf.float32)
     share = valid / tf.reduce_sum(valid)
     kl, reconstruction = tf.reduce_sum(share * kls), tf.reduce_sum(share * nlls)
@@ -1612,9 +1623,11 @@ def sample_step(
     """Invent one frame. Returns (frame, the decoder's mu, the decoder's sigma, the next state)."""
     # BEGIN SOLUTION
     h, _ = state
+    # Concept: the sample from the prior
     z = cell.reparameterize(*cell.prior(h), eps_z)
     z_features = cell.phi_z(z)
     mu, sigma, logits = cell.decoder(z_features, h)
+    # Concept: the sampled signs
     signs = tf.where(uniform < tf.sigmoid(logits), 1.0, -1.0)
     frame = tf.concat([cell.reparameterize(mu, sigma, eps_x), signs], axis=-1)
     return frame, mu, sigma, cell.recurrence(cell.phi_x(frame), z_features, state)
@@ -2129,6 +2142,7 @@ def importance_estimate(
     log_prior = -gaussian_nll(steps.z, steps.prior_mu, steps.prior_sigma)
     log_posterior = -gaussian_nll(steps.z, steps.posterior_mu, steps.posterior_sigma)
     valid = tf.sequence_mask(lengths, tf.shape(frames)[1], dtype=tf.float32)
+    # Concept: each run's log weight
     log_weights = tf.reduce_sum(valid * (log_x + log_prior - log_posterior), axis=-1)
     runs = tf.cast(tf.shape(log_weights)[0], tf.float32)
     return tf.reduce_logsumexp(log_weights, axis=0) - tf.math.log(runs)

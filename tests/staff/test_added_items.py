@@ -20,7 +20,9 @@ def test_an_older_handout_is_scaled(room, released):
     room.hand_in(
         "namesake", **BLANK_QUESTIONS, model_error=f"{room.reference.answers['model_error']}\ndef residuals(): 1"
     )
-    room.hand_in("tidy", without(room.solved(**BLANK_QUESTIONS), "google.colab"))
+    tidy = room.solved(**BLANK_QUESTIONS)
+    tidy.cells.remove(next(cell for cell in tidy.cells if "google.colab" in cell.source))
+    room.hand_in("tidy", tidy)
     add_items(room)
     if released:
         room.course("release")

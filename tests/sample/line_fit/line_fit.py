@@ -24,6 +24,7 @@ QUICK = False
 def predict(x: np.ndarray, w: np.ndarray, b: np.ndarray) -> np.ndarray:
     """One prediction per row of x."""
     # BEGIN SOLUTION
+    # Concept: the weighted sum of each row
     weighted = x @ w
     return weighted + b
     # END SOLUTION

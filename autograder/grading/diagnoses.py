@@ -1,0 +1,79 @@
+"""Why each wrong answer is wrong. This comes after the marks, and changes none."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import replace
+
+from msgspec import structs
+
+from autograder.grading.attempt import Rules, Work
+from autograder.intake.enrolment import Student
+from autograder.sandbox.executors import Runner
+from autograder.store.database import Store
+from autograder.store.records import Finding, Result
+from coursekit.diagnosis.subject import Diagnosis
+from coursekit.diagnosis.worker import request_for
+from coursekit.errors import CourseError
+from coursekit.judging.verdicts import explained
+from coursekit.running.jobs import Job
+from coursekit.running.supervisor import GraderFault
+
+
+def undiagnosed(store: Store, assignment: str, conditions: str, students: list[Student]) -> list[Student]:
+    results = ((one, store.results.get(assignment, one.counting.id)) for one in students if one.counting)
+    return [
+        student
+        for student, result in results
+        if result and result.conditions == conditions and any(one.awaits_diagnosis for one in result.findings.values())
+    ]
+
+
+def diagnose_class(
+    store: Store, rules: Rules, students: list[Student], run: Runner, slots: int
+) -> Iterator[tuple[Student, Result]]:
+    """Of identical answers only the first is looked into. Few attempts are open at a time."""
+    assignment, asked, found = rules.scheme.public.assignment, set[object](), dict[object, Diagnosis | None]()
+
+    def start(student: Student) -> tuple[Result, dict[str, object], Job]:
+        assert student.counting
+        result = store.results.get(assignment, student.counting.id)
+        assert result
+        work = Work(rules, student.counting, store.files.read_attempt(assignment, student.counting), None)
+        waiting = {name: one for name, one in result.findings.items() if one.awaits_diagnosis}
+        answers: dict[str, object] = {
+            name: (one.basis, one.answer, work.source_of(name)) for name, one in waiting.items()
+        }
+        requests = [
+            request_for(work.public.exercises[name], has_a_hint=bool(waiting[name].hint))
+            for name, answer in answers.items()
+            if answer not in asked
+        ]
+        asked.update(answers.values())
+        return result, answers, replace(work.job, requests=requests)
+
+    pool, queue, running = ThreadPoolExecutor(slots), students[::-1], []  # type: ignore[var-annotated]
+    try:
+        while queue or running:
+            while queue and len(running) < 4 * slots:
+                with suppress(CourseError):  # Its files were lost since it was marked.
+                    result, answers, job = start(student := queue.pop())
+                    running.append((student, result, answers, pool.submit(run, job) if job.requests else None))
+            if running:
+                student, result, answers, future = running.pop(0)
+                with suppress(GraderFault):  # It is tried again by the next `course grade`.
+                    found |= {answers[name]: one for name, one in (future.result() if future else {}).items()}
+                    better = {
+                        name: _with(result.findings[name], found[one]) for name, one in answers.items() if one in found
+                    }
+                    yield student, structs.replace(result, findings=result.findings | better)
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _with(finding: Finding, found: Diagnosis | None) -> Finding:
+    if found:
+        hint = finding.hint or found.hint
+        message = explained(finding.message, hint, found.line, found.line_number)
+        finding = structs.replace(finding, message=message, hint=hint, line=found.line)
+    return structs.replace(finding, awaits_diagnosis=False)
