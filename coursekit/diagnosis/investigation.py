@@ -70,7 +70,7 @@ def _about_gradients(subject: Subject) -> Diagnosis | None:
     sure, possible = (
         symptoms.lines_with(subject, one) for one in (symptoms.CUTS_GRADIENTS, symptoms.MAY_CUT_GRADIENTS)
     )
-    if not (lines := sure or possible * (len(possible) == 1)):
+    if not (lines := sure or possible * (len({word for _, word in possible}) == 1)):
         return None
     words = " or ".join(dict.fromkeys(f"`{word}`" for _, word in lines))
     hint = f"The values are right, but no gradient flows back through {words}."
@@ -81,7 +81,8 @@ def _about_calls(subject: Subject, trace: Trace) -> str:
     for name in symptoms.unused_arguments(subject):
         return f"Your answer never uses `{name}`."
     for name, wanted in trace.wanted_calls.items():
-        if name in trace.calls and trace.calls[name] != wanted:
+        # A layer may well be called step by step where the solution calls it once.
+        if name in trace.calls and trace.calls[name] != wanted and not name.startswith("self."):
             return f"`{name}` is called {'more' if trace.calls[name] > wanted else 'less'} often than it should be."
     return ""
 
@@ -130,4 +131,5 @@ def _no_longer_read(statement: Statement, edited: str) -> ast.Name | None:
     stores = [node for node in before if isinstance(node.ctx, ast.Store) and node.id in was_read - is_read]
     # If another variable takes its place, that one was forgotten, and the slip is where it should have been used.
     was_forgotten = any(isinstance(node.ctx, ast.Store) and node.id in is_read - was_read for node in before)
-    return stores[0] if len(stores) == 1 and not was_forgotten else None
+    alone = [node.targets[0] for node in ast.walk(statement.node) if isinstance(node, ast.Assign)]
+    return stores[0] if len(stores) == 1 and stores[0] in alone and not was_forgotten else None

@@ -24,8 +24,12 @@ class Trace:
     """One run of the answer on its most telling case."""
 
     def __init__(self, subject: Subject) -> None:
-        self._subject, self._case = subject, subject.telling_case
-        known = subject.key.landmarks
+        known, case = subject.key.landmarks, subject.telling_case
+        counts = [len(one.get("values", ())) for one in known] or [0] * len(subject.stages)
+        # While it is traced, a tensor has no value. Then a case that runs eagerly tells more.
+        alike = [other for other in subject.failed if subject.stages[other] == subject.stages[case]]
+        richest = max(alike, key=counts.__getitem__)
+        self._subject, self._case = subject, richest if counts[richest] > 2 * counts[case] else case
         self._landmarks = known[self._case] if known and known[self._case] else {"values": [], "calls": {}}
         self._watcher = Watcher(subject.own)
         self._answer = subject.load(self._watcher.instrumented, **self._watcher.names())
@@ -49,6 +53,8 @@ class Trace:
                 line, feeding = (site.statement, site.node.lineno), self._feeding(site)
                 if isinstance(site.node, ast.Name) and len(feeding) == 1 and not site.handed_to:
                     line = feeding[0]  # A name only passes on what that line made.
+                elif isinstance(site.node, ast.Name) and not feeding and not site.handed_to:
+                    return None  # Where its value came from is not known.
                 return Parting(self._describe(site, landmark), line, [*feeding, line])
         return None
 
@@ -99,13 +105,21 @@ class Trace:
                 ):
                     lines.append((other.statement, other.within.lineno))
                     wanted |= _names(other.within, ast.Load)
+                elif (
+                    _is_a_count(self._series[other])
+                    and "shape" not in (code := ast.unparse(other.node))
+                    and "len(" not in code
+                ):
+                    lines.append((other.statement, other.within.lineno))  # Small numbers are equal by chance.
                 elif other not in self._right:
                     wanted |= _names(other.node, ast.Load)
                 elif site.handed_to and passes_on and stored & _names(site.node, ast.Load):
                     lines.append((other.statement, other.within.lineno))  # Right for another call, perhaps.
                 else:
                     wanted -= stored
-        return lines[::-1]
+        inner = (node for node in ast.walk(site.statement.node) if isinstance(node, ast.FunctionDef))
+        used = [node for node in inner if node.name in _names(site.node, ast.Load) and node is not site.statement.node]
+        return [*((site.statement, node.lineno) for node in used), *lines[::-1]]
 
     def _describe(self, site: Site, landmark: dict) -> str:
         pairs = zip(self._series[site], landmark["values"], strict=True)
@@ -118,6 +132,10 @@ class Trace:
             )
         needed = f" What is needed here is {landmark['concept']}." if landmark["concept"] else ""
         return sentence(what, how or "is not the value that is needed") + needed
+
+
+def _is_a_count(series: list[np.ndarray]) -> bool:
+    return len(series) > 1 and all(value.ndim == 0 and value.dtype.kind != "f" for value in series)
 
 
 def _names(node: ast.AST, context: type) -> set[str]:

@@ -97,6 +97,9 @@ MISSING_STEPS = {
     "{}.mean()": "{} has more axes than it should.",
     "tf.reduce_sum({}, -1)": "{} has more axes than it should.",
     "{}.clamp(min=1)": "What if {} is 0?",
+    "min(1.0, {})": "{} needs a limit. When should it have no effect?",
+    "tf.minimum(1.0, {})": "{} needs a limit. When should it have no effect?",
+    "2 * {} - 1": "{} has the wrong range of values.",
     **{f"{name}({{}})": _STEP for name in ("tf.nn.relu", "tf.tanh", "tf.sigmoid", "tf.nn.softplus", "tf.math.log")},
     **{f"{name}({{}})": _STEP for name in ("torch.relu", "torch.log", "torch.nn.functional.softplus")},
 }

@@ -22,7 +22,7 @@ from coursekit.running.outcomes import Outcome
 from coursekit.spec import Exercise
 
 Line = tuple[Statement, int]
-LEAST_PATIENCE, PATIENCE = 0.25, 4  # For one trial: in seconds, and as a multiple of what the answer itself took.
+LEAST_PATIENCE, PATIENCE = 0.15, 4  # For one trial: in seconds, and as a multiple of what the answer itself took.
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,7 @@ class Subject:
         ]
         self.outcomes: list[Outcome] = []
         self._seconds: list[float] = []
+        self._fresh_seconds: dict[int, float] = {}
         answer = Answer(program)
         for inputs in key.cases:
             started = time.perf_counter()
@@ -69,7 +70,7 @@ class Subject:
 
     def run(self, answer: Answer, case: int) -> Outcome:
         try:
-            with _within(max(LEAST_PATIENCE, PATIENCE * max(self._seconds))):
+            with _within(max(LEAST_PATIENCE, PATIENCE * self._fresh_seconds.get(case, max(self._seconds)))):
                 return answer.failure or run_case(answer, self.exercise, self.key.cases[case])
         except LimitReached:
             return Failure(LIMIT, "")
@@ -81,13 +82,16 @@ class Subject:
         if not (parsed := parse_cell(source)).statements:
             return False
         answer = self.load({statement: Statement(parsed.statements[0], parsed.filename, source, statement.position)})
-        # Nearly every edit fails, so the quickest way to see that comes first. Only the first traced case is slow.
-        first_traced = next((case for case, seconds in enumerate(self._seconds) if seconds > 0.05), None)
-        cases = sorted(
-            range(len(self.stages)),
-            key=lambda case: (case not in self.failed, case == first_traced, self._seconds[case]),
-        )
-        return all(self.stage(answer, case) == Stage.PASSED for case in cases)
+        # Nearly every edit fails, so the quickest way to see that comes first.
+        first, *rest = sorted(range(len(self.stages)), key=lambda case: (case not in self.failed, self._cost(case)))
+        started, stage = time.perf_counter(), self.stage(answer, first)
+        if stage > Stage.EXCEPTION:
+            self._fresh_seconds.setdefault(first, time.perf_counter() - started)
+        return stage == Stage.PASSED and all(self.stage(answer, case) == Stage.PASSED for case in rest)
+
+    def _cost(self, case: int) -> float:
+        """A case that reused another's graph looks quick, until an edited answer has to be traced for it."""
+        return self._fresh_seconds.get(case, self._seconds[case])
 
 
 def functions_in(statement: Statement) -> list[ast.FunctionDef]:

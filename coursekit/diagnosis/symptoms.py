@@ -26,7 +26,7 @@ ERRORS = {
     r"IndexError|KeyError|out of (range|bounds)|is not in \[": "An index or a key on this line does not exist.",
     r"ZeroDivision": "This line divides by zero.",
     r"NameError|UnboundLocal": "This line uses a name that has no value yet.",
-    r"NoneType": "Something on this line is None. Where did it come from?",
+    r"NoneType|None values|\(None\)": "Something on this line is None. Where did it come from?",
     r"symbolic|graph|Graph": "This line needs a value, and while it is traced a tensor has none.",
     r"argument": "This call does not have the arguments that its function takes.",
     r"AttributeError": "This line asks a value for something that its kind does not have.",

@@ -298,9 +298,9 @@ def call_train_step(answer: Callable[..., Any], inputs: Inputs) -> Result:
     return Result(values)
 
 
-def encode_all_cases(rng: Rng) -> list[Inputs]:
+def encode_all_cases(rng: Rng, sizes: Sequence[tuple[int, int]] = ((1, 4), (12, 4), (13, 5))) -> list[Inputs]:
     cases = []
-    for count, batch_size in ((1, 4), (12, 4), (13, 5)):
+    for count, batch_size in sizes:
         case = padded(rng, [1 + (3 * row + 2) % 5 for row in range(count)], 6)
         case["x"][:, 0] = np.arange(count)  # The stand-in passes this on, so every latent vector names its row.
         cases.append(case | {"batch_size": batch_size, "model": normal(rng, 2, 2)})
@@ -520,7 +520,19 @@ ASSIGNMENT = Assignment(
             rules=(counting("`loss_fn` is called once.", train_step_cases),),
         ),
         Exercise("vae_kl", vae_kl_cases, differentiate),
-        Exercise("encode_all", encode_all_cases, call_encode_all, {"latents": "series latent"}),
+        Exercise(
+            "encode_all",
+            encode_all_cases,
+            call_encode_all,
+            {"latents": "series latent"},
+            rules=(
+                Rule(
+                    "No batch has more than `batch_size` series, however many there are.",
+                    "",
+                    lambda rng: encode_all_cases(rng, [(11, 2)]),
+                ),
+            ),
+        ),
         Exercise("fit_pca", fit_pca_cases, call_fit_pca, {"mean": "feature", "components": "k feature"}),
         Exercise(
             "latent_walk",
