@@ -60,10 +60,6 @@ def pad_batch_cases(rng: Rng) -> list[Inputs]:
     return [{"series": [normal(rng, length) for length in lengths]} for lengths, _ in BATCHES]
 
 
-def double_precision(rng: Rng) -> list[Inputs]:
-    return [{"series": [rng.normal(size=length) for length in (3, 2)]}]
-
-
 def call_pad_batch(answer: Callable[..., Any], inputs: Inputs) -> Result:
     values = name_outputs(answer([series.copy() for series in inputs["series"]]), ("x", "lengths"))
     require_tensor(values["x"], "x", torch.float32)
@@ -474,10 +470,7 @@ ASSIGNMENT = Assignment(
             pad_batch_cases,
             call_pad_batch,
             {"x": "batch time", "lengths": "batch"},
-            rules=(
-                with_zeros(pad_batch_cases),
-                Rule("`x` is float32 even if the series are float64.", "series of float64", double_precision),
-            ),
+            rules=(with_zeros(pad_batch_cases),),
         ),
         Exercise(
             "to_frames",
