@@ -159,7 +159,7 @@ def array_states__dynamic_size(tree, vectors, merge):
         )
         return [states.write(i, state), tf.add(i, 1)]
 
-    empty = tf.TensorArray(tf.float32, size=0, dynamic_size=True, infer_shape=False)
+    empty = tf.TensorArray(tf.float32, size=0, dynamic_size=True, infer_shape=False, clear_after_read=False)
     states, _ = tf.while_loop(lambda _, i: tf.less(i, tf.size(tree.word)), body, [empty, 0], parallel_iterations=1)
     return states.stack()
 
@@ -306,7 +306,7 @@ def port_weights__copy(weights, vocabulary):
 
 def port_weights__new_parameters(weights, vocabulary):
     def parameter(array):
-        return nn.Parameter(torch.from_numpy(array))
+        return nn.Parameter(torch.tensor(array))
 
     model = TreeNet(vocabulary, weights["embeddings"].shape[1])
     top, bottom = np.split(weights["W1"], 2)

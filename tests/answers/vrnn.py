@@ -69,7 +69,7 @@ def bernoulli_nll__two_branches(signs, logits):
 
 def bernoulli_nll__by_hand(signs, logits):
     wrong = -signs * logits
-    return tf.reduce_sum(tf.maximum(wrong, 0) + tf.math.log1p(tf.exp(-tf.abs(wrong))), -1)
+    return tf.reduce_sum(tf.reduce_logsumexp(tf.stack([wrong, tf.zeros_like(wrong)]), 0), -1)
 
 
 def prior__relu_outside(h, hidden_layer, head):
