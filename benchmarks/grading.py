@@ -17,7 +17,7 @@ from grading_stock import BIN, StockCourse
 
 from autograder.releasing.mark_scheme import current_scheme
 from autograder.source.course import Course
-from autograder.source.solution import Solution
+from autograder.source.solution import solution_of
 from autograder.store.database import open_store
 
 
@@ -73,7 +73,7 @@ def main() -> None:
         for path in zips[options.stock :]:
             path.unlink()
         with open_store(course.root) as store:
-            scheme = current_scheme(course, store, Solution(course.solution_folder(name)))
+            scheme = current_scheme(course, store, solution_of(course, name))
         stock = StockCourse(Path(scratch, "stock"), scheme, folder)
         for processes in (1, 2):
             started = time.perf_counter()

@@ -13,7 +13,7 @@ from nbformat import NotebookNode
 from autograder.rehearsal.execution import execute
 from autograder.rehearsal.generated_class import filled_in, right_answers, with_outputs_of, write_zip
 from autograder.source.course import Course, create_course
-from autograder.source.solution import Solution
+from autograder.source.solution import Solution, solution_of
 
 MISTAKEN_SHARE = 0.15
 
@@ -22,7 +22,7 @@ def prepare(root: Path, assignment: str, size: int) -> tuple[Course, Path]:
     """A released course, and a folder of zips with the plots and weights of a short run."""
     course = create_course(root / "ours")
     subprocess.run([BIN / "course", "release", assignment], cwd=course.root, check=True, capture_output=True)
-    reference = Solution(course.solution_folder(assignment))
+    reference = solution_of(course, assignment)
     (desk := course.root / "desk").mkdir()
     executed = execute(reference.notebook, desk, quick=True)
     weights = {path.name: path.read_bytes() for path in desk.glob("*_weights.npz")}

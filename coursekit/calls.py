@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from coursekit.spec import Inputs, Rule, RuleBroken
+from coursekit.spec import Inputs, Result, Rule, RuleBroken
 
 COUNTING = "with its calls counted"  # In a case's inputs.
 
@@ -18,6 +18,11 @@ def name_outputs(returned: Any, names: Sequence[str]) -> dict[str, Any]:
     if not isinstance(returned, tuple | list) or len(returned) != len(names):
         raise RuleBroken(f"Your answer must return {len(names)} things: {', '.join(names)}.")
     return dict(zip(names, returned, strict=True))
+
+
+def plain(function: Callable[..., Any], inputs: Inputs, outputs: Sequence[str] = ("result",)) -> Result:
+    """Call `function` with the inputs in order."""
+    return Result(name_outputs(function(*inputs.values()), outputs))
 
 
 def float_inputs(inputs: Inputs) -> list[str]:

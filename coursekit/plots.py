@@ -38,3 +38,14 @@ def show(figure: Figure, alt: str) -> None:
     else:
         print(f"[Figure: {alt}]")
     plt.close(figure)
+
+
+def show_seeds(figures: dict[str, list[float]], measure: str) -> None:
+    """A row for each variant of an experiment, so that their gap is seen beside the gaps between seeds."""
+    figure, axes = plt.subplots(figsize=(6, 0.9 + 0.45 * len(figures)))
+    for row, values in enumerate(figures.values()):
+        axes.plot(values, [row] * len(values), "o", color=COLOURS[0], alpha=0.7)
+        axes.plot(sum(values) / len(values), row, "|", color="black", markersize=18)
+    axes.set_yticks(range(len(figures)), [name.replace("$", r"\$") for name in figures])
+    axes.set(xlabel=f"{measure}: a dot for each seed, and their mean", ylim=(len(figures) - 0.5, -0.5))
+    show(figure, f"The {measure} of each seed, for {', '.join(figures)}.")

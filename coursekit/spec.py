@@ -10,6 +10,7 @@ Inputs = dict[str, Any]  # NumPy arrays and JSON values, nested at will.
 
 TRAINED_RESULT = "trained_result"
 EDGE = "is an edge"
+LOOPS = "a Python loop"  # For `bans`.
 
 
 class RuleBroken(Exception):
@@ -49,6 +50,8 @@ class Exercise:
     rtol: float = 1e-3
     atol: float = 1e-4
     rules: tuple[Rule, ...] = ()
+    stand_ins: Mapping[str, Any] = field(default_factory=dict)  # For the parts in `joins`, where those are faulty.
+    bans: tuple[str, ...] = ()  # Such as "torch.nn.LSTM", "tensorflow_probability", ".backward" and LOOPS.
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from coursekit.calls import float_inputs, name_outputs, output_weights
-from coursekit.spec import Inputs, Result
+from coursekit.spec import Inputs, Result, RuleBroken
 
 
 @contextmanager
@@ -68,3 +68,69 @@ def differentiate(
         found = torch.autograd.grad(terms, list(trainable.values()), materialize_grads=True)
         gradients |= {name: gradient.to_dense() for name, gradient in zip(trainable, found, strict=True)}
     return Result(values, gradients)
+
+
+def run_module(module: torch.nn.Module, inputs: Inputs, arguments: Sequence[str], **options: Any) -> Result:
+    """Put the case's `weights` into the module, then differentiate it. `options` are those of `differentiate`."""
+    parameters = dict(module.named_parameters())
+    for name, weights in inputs["weights"].items():
+        if name not in parameters:
+            raise RuleBroken(f"Your module has no weight `{name}`. Compare your layers with the docstring's.")
+        if parameters[name].shape != weights.shape:
+            found = tuple(parameters[name].shape)
+            raise RuleBroken(f"Your `{name}` has shape {found}, not {weights.shape}. Check that layer's sizes.")
+        parameters[name].detach().copy_(torch.tensor(weights))
+    if extra := [name for name in parameters if name not in inputs["weights"]]:
+        raise RuleBroken(f"Your module has a weight `{extra[0]}` that the docstring does not ask for.")
+    # oneDNN compiles a kernel for each new shape, which takes far longer than a case does.
+    was_enabled = torch.backends.mkldnn.enabled
+    torch.backends.mkldnn.enabled = False  # type: ignore[assignment]
+    try:
+        return differentiate(module, {name: inputs[name] for name in arguments}, parameters=parameters, **options)
+    finally:
+        torch.backends.mkldnn.enabled = was_enabled
+
+
+def module_call(made_from: Sequence[str], outputs: Sequence[str] = ("result",)) -> Callable[[Any, Inputs], Result]:
+    """The `call` of a module: it is built from these inputs, and run on all others but `weights`."""
+
+    def call(answer: Any, inputs: Inputs) -> Result:
+        arguments = [name for name in inputs if name not in (*made_from, "weights")]
+        return run_module(answer(*(inputs[name] for name in made_from)), inputs, arguments, outputs=outputs)
+
+    return call
+
+
+class StandIn(torch.nn.Module):
+    """A model whose mathematics is no exercise's. It keeps the shape of its input, and uses every weight."""
+
+    def __init__(self, weights: Mapping[str, np.ndarray]) -> None:
+        super().__init__()
+        for name, value in weights.items():
+            self.register_parameter(name, torch.nn.Parameter(torch.tensor(value)))
+
+    def forward(self, x: torch.Tensor, *others: Any) -> torch.Tensor:
+        shift = sum((weight + 2).square().mean() for weight in self.parameters())
+        return torch.sin(x + shift) * (2 if self.training else 1) + shift  # Dropout's effect, without its randomness.
+
+
+def step_call(
+    train: Callable[..., Any], *names: str, model: Callable[[Any], torch.nn.Module] = StandIn
+) -> Callable[[Any, Inputs], Result]:
+    """The `call` of a training step. Two are taken, so that gradients that were not cleared show."""
+
+    def call(answer: Any, inputs: Inputs) -> Result:
+        trained, values = model(inputs["weights"]), dict[str, Any]()
+        optimizer = torch.optim.SGD(trained.parameters(), lr=0.1)  # Adam would hide the gradient's length.
+        given = [torch.tensor(one) if isinstance(one := inputs[name], np.ndarray) else one for name in names]
+        for step in ("first", "second"):
+            before = torch.nn.utils.parameters_to_vector(trained.parameters()).detach()
+            loss = train(answer, trained, optimizer, *given)
+            values |= name_outputs(loss, (f"the {step} step's loss",))
+            if isinstance(loss, torch.Tensor):
+                raise RuleBroken("Return the loss as a Python float. A loss tensor keeps its graph in memory.")
+            after = torch.nn.utils.parameters_to_vector(trained.parameters()).detach()
+            values[f"the {step} step's change of the weights"] = after - before
+        return Result(values)
+
+    return call

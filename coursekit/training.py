@@ -1,8 +1,9 @@
 """What every training loop needs."""
 
+import statistics
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -50,6 +51,29 @@ def remembered(label: str, compute: Callable[..., Item], *arguments: Any) -> Ite
     else:
         run.save(saved := (compute(*arguments),))
     return saved[0]
+
+
+def experiment(
+    prediction: str, measure: str, run: Callable[[Any, int], float], variants: Mapping[str, Any], seeds: int = 3
+) -> dict[str, list[float]]:
+    """`run(variant, seed)` for each variant and seed, saved and plotted. Nothing runs until there is a prediction."""
+    from coursekit import plots
+
+    if not prediction.strip():
+        Notice("○ This cell waits for your prediction.", "Write down what you expect, and why. Then run it.").show()
+        return {}
+    print(f"Prediction: {prediction.strip()}")
+    found: dict[str, list[float]] = {name: [] for name in variants}
+    for name, variant in variants.items():
+        for seed in range(seeds):
+            saved = SavedRun(f"experiment {name} {seed}", (run, variant, seed))
+            if not (figure := saved.load()):
+                saved.save(figure := (float(run(variant, seed)),))
+            found[name] += figure
+        each = ", ".join(f"{figure:.4g}" for figure in found[name])
+        print(f"{name}: {measure} {statistics.mean(found[name]):.4g} (seeds: {each})")
+    plots.show_seeds(found, measure)
+    return found
 
 
 def forget(label: str | None = None) -> None:

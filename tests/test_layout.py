@@ -12,7 +12,7 @@ STUDENT = ["notebook", "loading", "running", "judging", "diagnosis", "student"]
 # Top-level modules that anything may import, and those that may import anything.
 FIRST = {
     "autograder": ["authoring"],
-    "coursekit": ["errors", "spec", "calls", "torch_calls", "tensorflow_calls", "colab", "plots"],
+    "coursekit": ["errors", "spec", "inputs", "calls", "torch_calls", "tensorflow_calls", "colab", "plots"],
 }
 LAST = {"autograder": ["nbgrader_commands"], "coursekit": ["training", "__main__", "__init__"]}
 ORDER = {

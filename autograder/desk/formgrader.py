@@ -27,7 +27,7 @@ class MarkingView(Preprocessor):
         if "submission_id" not in resources:  # Some other export.
             return nb, resources
         folder = Course(Path(self.course_root)).solution_folder(resources["assignment_id"])
-        rubrics = Solution(folder).rubrics
+        rubrics = {name: one.model_answer for name, one in Solution(folder).rubrics.items()}
         written, shown, code = [], [], []
         for above, cell in zip([nb.cells[0], *nb.cells], nb.cells, strict=False):
             if is_written(cell):

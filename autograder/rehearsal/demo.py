@@ -22,7 +22,7 @@ from autograder.results.totals import Totals, totals_of
 from autograder.sandbox.launcher import CannotConfine
 from autograder.source.course import SETTINGS_FILE, STARTER, Course, create_course
 from autograder.source.settings import read_settings
-from autograder.source.solution import Solution
+from autograder.source.solution import Solution, solution_of
 from autograder.store.database import open_store
 from autograder.store.records import EXERCISE
 from data_scripts.sources import PRACTICE_VARIABLE, data_folder, is_intact
@@ -40,7 +40,7 @@ def run_demo(assignment: str | None, say: Callable[[str], None]) -> Demo:
     assignment = assignment or min(Course(STARTER).assignments, key=lambda name: (name not in due, due.get(name)))
     Course(STARTER).solution_folder(assignment)
     course = create_course(Path(tempfile.mkdtemp(prefix="course-demo-")))
-    solution = Solution(course.solution_folder(assignment))
+    solution = solution_of(course, assignment)
     say(_choose_data(course, solution))
     say(f"1/3 Releasing {assignment}")
     with open_store(course.root) as store:

@@ -26,7 +26,7 @@ from autograder.releasing.student_notebook import student_notebook
 from autograder.sandbox.launcher import CannotConfine
 from autograder.source.course import Course
 from autograder.source.slips import require_sound
-from autograder.source.solution import Solution
+from autograder.source.solution import Solution, solution_of
 from autograder.store.database import Store, open_store
 from autograder.store.records import Finding
 from coursekit.errors import CourseError
@@ -59,7 +59,7 @@ class Variant:
 
 
 def verify(course: Course, assignment: str, seeds: int = 1, answers: Path | None = None) -> list[Verified]:
-    solution = Solution(course.solution_folder(assignment))
+    solution = solution_of(course, assignment)
     notebook, others = student_notebook(solution, course.settings), _read_answers(answers)
     require_sound(solution, released_prompts(course, assignment))
     public = make_key(solution, notebook, PUBLIC_SEED)

@@ -12,7 +12,7 @@ from autograder.releasing.mark_scheme import current_scheme, items_of
 from autograder.source.course import Course
 from autograder.source.pairing import write_notebook
 from autograder.source.slips import require_sound
-from autograder.source.solution import Solution
+from autograder.source.solution import solution_of
 from autograder.store.database import Store
 from autograder.store.outline import save_outline
 from autograder.store.records import Item, Outline, Release, ReleasedCell
@@ -25,7 +25,7 @@ from coursekit.notebook.written import TEXT_STUB
 
 def release(course: Course, store: Store, assignment: str) -> tuple[Path, list[Item]]:
     """Returns the handout and its items. Nothing is written unless the solution and every mistake behave."""
-    solution = Solution(course.solution_folder(assignment))
+    solution = solution_of(course, assignment)
     scheme, notebook_path = current_scheme(course, store, solution), course.released_notebook(assignment)
     require_sound(solution, released_prompts(course, assignment))
     key_path = notebook_path.with_suffix(".key")

@@ -24,7 +24,7 @@ class Course:
     @cached_property
     def settings(self) -> Settings:
         settings = read_settings(self.root / SETTINGS_FILE)
-        for name in [*settings.due, *settings.extensions, *settings.void]:
+        for name in [*settings.due, *settings.extensions, *settings.void, *settings.edition]:
             if name not in self.assignments:
                 known = ", ".join(self.assignments)
                 raise CourseError(f"{SETTINGS_FILE} names '{name}', which is not in solutions/. There is: {known}.")

@@ -1,4 +1,4 @@
-"""`course.toml`: due dates, the late rule, extensions, void exercises and limits."""
+"""`course.toml`: editions, due dates, the late rule, extensions, void exercises and limits."""
 
 import re
 import tomllib
@@ -12,6 +12,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from coursekit.errors import CourseError
+from coursekit.notebook.editions import EDITIONS
 from coursekit.running.jobs import Limits
 
 Whole = Annotated[int, Meta(ge=0, lt=10**6)]
@@ -42,6 +43,7 @@ class Settings:
     due: dict[str, datetime]
     extensions: dict[str, dict[str, datetime]]
     void: dict[str, list[str]]
+    edition: dict[str, str]
     limits: Limits
 
     def show_time(self, moment: datetime) -> str:
@@ -63,6 +65,7 @@ class _File(Struct, forbid_unknown_fields=True):
     due: dict[str, Any] = {}
     extensions: dict[str, dict[str, Any]] = {}
     void: dict[str, list[str] | str] = {}
+    edition: dict[str, str] = {}
     limits: _LimitsTable = msgspec.field(default_factory=_LimitsTable)
 
 
@@ -95,8 +98,15 @@ def _settings(file: _File) -> Settings:
         due=_moments(file.due, zone),
         extensions={assignment: _moments(dates, zone) for assignment, dates in file.extensions.items()},
         void={assignment: [names] if isinstance(names, str) else names for assignment, names in file.void.items()},
+        edition={assignment: _edition(name) for assignment, name in file.edition.items()},
         limits=Limits(**msgspec.structs.asdict(file.limits)),
     )
+
+
+def _edition(name: str) -> str:
+    if name.strip().lower() not in EDITIONS:
+        raise ValueError(f'"{name}" is not an edition. There are: {", ".join(EDITIONS)}.')
+    return name.strip().lower()
 
 
 def _moments(table: dict[str, Any], zone: ZoneInfo) -> dict[str, datetime]:

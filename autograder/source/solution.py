@@ -15,13 +15,16 @@ from nbformat import NotebookNode
 
 from autograder.authoring import Mistake
 from autograder.source.cells import grade_id, grading_metadata, is_answer, is_written
+from autograder.source.course import Course
 from autograder.source.pairing import read_source
+from autograder.source.rubrics import Rubric, read_rubric
 from autograder.store.records import CHECK_PREFIX
 from coursekit.errors import CourseError
 from coursekit.loading.definitions import Definitions
 from coursekit.loading.loader import Answer
 from coursekit.loading.programs import Reading
 from coursekit.notebook.cells import Cell
+from coursekit.notebook.editions import FULL
 from coursekit.notebook.files import import_file
 from coursekit.notebook.template import Question
 from coursekit.running.quiet import without_start_up_lines
@@ -33,8 +36,8 @@ class Solution:
 
     _importing: ClassVar["Solution | None"] = None  # The one whose files `import` finds.
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder.resolve()
+    def __init__(self, folder: Path, edition: str = FULL) -> None:
+        self.folder, self.edition = folder.resolve(), edition
         self.name = self.folder.name
         self._modules: dict[str, ModuleType] = {}
 
@@ -86,9 +89,8 @@ class Solution:
         return self._declared("cases", "ASSIGNMENT")
 
     @cached_property
-    def rubrics(self) -> dict[str, str]:
-        """With the model answers."""
-        return {grade_id(cell): cell.source for cell in self.notebook.cells if is_written(cell)}
+    def rubrics(self) -> dict[str, Rubric]:
+        return {grade_id(cell): read_rubric(cell.source) for cell in self.notebook.cells if is_written(cell)}
 
     @property
     def mistakes(self) -> list[Mistake]:
@@ -136,6 +138,11 @@ class Solution:
             places = [spec.origin, *(spec.submodule_search_locations or [])] if spec else []
             if any(str(place).startswith(f"{self.folder}{os.sep}") for place in places):
                 del sys.modules[name]
+
+
+def solution_of(course: Course, assignment: str) -> Solution:
+    """In the edition that the course has picked."""
+    return Solution(course.solution_folder(assignment), course.settings.edition.get(assignment, FULL))
 
 
 def _points(cell: NotebookNode) -> float:

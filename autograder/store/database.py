@@ -13,6 +13,7 @@ from filelock import FileLock, Timeout
 from autograder.store import records
 from autograder.store.files import Files
 from autograder.store.tables import Log, Table
+from autograder.store.term import TermRecords
 from coursekit.errors import CourseError
 
 FORMAT = 2
@@ -34,6 +35,7 @@ class Store:
     def __init__(self, root: Path, db: sqlite3.Connection, is_copy: bool) -> None:
         self.root, self.files, self.db = root, Files(root), db
         self.is_copy = is_copy  # In memory: what is written to it is not kept.
+        self.term = TermRecords(db)
         self.people = Table(db, "person", records.Person)
         self.outlines = Table(db, "outline", records.Outline)
         self.releases = Table(db, "release", records.Release)
@@ -60,7 +62,7 @@ class Store:
     def create_tables(self) -> None:
         for statement in SCHEMA:
             self.db.execute(statement)
-        for table in vars(self).values():
+        for table in [*vars(self).values(), *vars(self.term).values()]:
             if isinstance(table, Table | Log):
                 table.create()
 
