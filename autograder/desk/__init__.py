@@ -1,1 +1,1 @@
-"""Where markers read and mark written answers."""
+"""The marking desk: the pages of `course mark`, and how students' work is shown there and in feedback."""

@@ -1,31 +1,39 @@
-"""`course mark`: JupyterLab, for the sake of nbgrader's formgrader alone."""
+"""`course mark`: the desk, on the loopback address."""
 
-import os
+import errno
+import logging
+import threading
+import webbrowser
+from collections.abc import Callable
 from typing import Any
 
-from jupyter_server.serverapp import ServerApp
-from jupyter_server.services.kernels.kernelmanager import AsyncMappingKernelManager
-from jupyterlab.labapp import LabApp
-from tornado.web import HTTPError
+from waitress import create_server
 
-from autograder.source.course import Course
+from autograder.desk.app import LARGEST_REQUEST, Desk
+from coursekit.errors import CourseError
 
-OPTIONS = [
-    "--LabApp.default_url=/formgrader/gradebook",
-    # Otherwise a link to one submission logs the marker in for that page alone, and no mark can be saved.
-    "--IdentityProvider.cookie_options=path=/",
-    # With no kernel to run it in, a student's notebook can be opened but not run with the marker's rights.
-    "--ServerApp.kernel_manager_class=autograder.desk.serving.NoKernels",
-    "--ServerApp.allow_root=True",
-]
+USUAL_PORTS = range(8888, 8908)
 
 
-class NoKernels(AsyncMappingKernelManager):
-    async def start_kernel(self, **_: Any) -> str:  # type: ignore[override]
-        raise HTTPError(403, "Students' code runs only in `course grade`, where it is confined.")
+def serve(desk: Desk, port: int | None, browser: bool, announce: Callable[[str], None]) -> None:
+    logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # Requests that wait for their turn are no news.
+    server = _listen(desk, port)
+    address = f"http://127.0.0.1:{server.effective_port}/?token={desk.token}"
+    announce(address)
+    threading.Thread(target=desk.warm_up, daemon=True).start()
+    if browser:
+        threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+    server.run()
 
 
-def serve(course: Course, port: int, browser: bool) -> None:
-    os.chdir(course.root)
-    ServerApp.init_signal = lambda self: None  # type: ignore[method-assign]  # Ctrl-C ends it like any command.
-    LabApp.launch_instance([*OPTIONS, f"--port={port}", *([] if browser else ["--no-browser"])])
+def _listen(desk: Desk, port: int | None) -> Any:
+    options = {"threads": 8, "max_request_body_size": LARGEST_REQUEST, "clear_untrusted_proxy_headers": False}
+    for candidate in USUAL_PORTS if port is None else [port]:
+        try:
+            return create_server(desk.app, host="127.0.0.1", port=candidate, connection_limit=400, **options)
+        except OSError as error:
+            if error.errno != errno.EADDRINUSE:
+                raise
+    raise CourseError(
+        f"Port {port or USUAL_PORTS[0]} is taken. If a desk is running, use its address; or give another --port."
+    )

@@ -1,4 +1,4 @@
-"""A student's text and outputs, reduced to what cannot run script in formgrader, Jupyter or feedback."""
+"""A student's text and outputs, reduced to what cannot run script wherever the marking copy is opened."""
 
 import base64
 import re
@@ -10,8 +10,8 @@ from nbformat import NotebookNode
 from coursekit.loading.failures import shorten
 from coursekit.notebook.saved import SavedCell, mapping_at, text_of
 
-PICTURES = {"image/png": b"\x89PNG", "image/jpeg": b"\xff\xd8"}
-LARGEST_PICTURE = 3 * 2**20
+PICTURES = {"image/png": b"\x89PNG", "image/jpeg": b"\xff\xd8", "image/gif": b"GIF8", "image/webp": b"RIFF"}
+LARGEST_PICTURE = 10 * 2**20  # A photograph of a page.
 MOST_PICTURE_BYTES = 20 * 2**20
 MOST_OUTPUTS = 12  # Of one cell.
 LONGEST_OUTPUT = 4000
@@ -24,13 +24,17 @@ RISKY_TEX = re.compile(
     r"|tag|(?:text|f)?color|toggle|[a-z]+tip)"
 )
 FENCE_LANGUAGE = re.compile(r"(`{3,}|~{3,})(?![`~]|(?:python)?$)", re.MULTILINE)
-ATTACHED = re.compile(r"!\[[^\]\n]{0,200}\]\(attachment:([^)\n]{1,200})\)")
+PASTED = re.compile(r"!\[[^\]\n]{0,200}\]\(attachment:([0-9a-f]{12})\)")
+NOT_SHOWN = "not_shown"  # In the metadata of an output that only names what was there.
+DRAWN_IN_HTML = re.compile(r"<(script|svg|canvas|iframe|img|video)\b")
 
 
 def harmless_markdown(text: str) -> str:
-    text = ATTACHED.sub("(picture below)", shorten(text, LONGEST_TEXT)).replace("\r", "\n")
-    text = TAG_OR_LINK.sub(r"\g<0> ", RISKY_TEX.sub(r"\\ ", text))
-    return FENCE_LANGUAGE.sub("\\1\n", text)
+    """For Jupyter and formgrader. Our own pages start from the text as it was typed."""
+    parts = PASTED.split(shorten(text, LONGEST_TEXT).replace("\r", "\n"))
+    parts[::2] = [TAG_OR_LINK.sub(r"\g<0> ", RISKY_TEX.sub(r"\\ ", part)) for part in parts[::2]]
+    parts[1::2] = [f" ![](attachment:{name}) " for name in parts[1::2]]
+    return FENCE_LANGUAGE.sub("\\1\n", "".join(parts))
 
 
 class OutputFilter:
@@ -46,13 +50,18 @@ class OutputFilter:
             data = mapping_at(output, "data")
             if len(pictures) < MOST_OUTPUTS and (kept := list(self._picture(data))):
                 pictures += kept
+            elif what := _cannot_be_shown(data):
+                note = NotebookNode(output_type="display_data", data={"text/plain": what}, metadata={NOT_SHOWN: True})
+                pictures += [note] * (len(pictures) <= MOST_OUTPUTS)
             elif "text/html" not in data or "text/plain" in data:
                 texts.append(text_of(output.get("text") or data.get("text/plain") or output.get("evalue")))
         return [*self._text("\n".join(text.rstrip("\n") for text in texts if text)), *pictures]
 
-    def attachments(self, cell: SavedCell) -> list[NotebookNode]:
-        bundles = [mapping_at(cell.attachments, name) for name in list(cell.attachments)[:MOST_OUTPUTS]]
-        return [picture for bundle in bundles for picture in self._picture(bundle)]
+    def attachments(self, text: str, pasted: dict[str, Any]) -> dict[str, dict[str, str]]:
+        """The pictures that the text names."""
+        names = list(dict.fromkeys(re.findall(r"attachment:([0-9a-f]{12})", text)))[:MOST_OUTPUTS]
+        found = {name: one.data for name in names for one in self._picture(mapping_at(pasted, name))}
+        return {name: {kind: data[kind] for kind in data if kind in PICTURES} for name, data in found.items()}
 
     def _text(self, text: str) -> Iterator[NotebookNode]:
         # A progress bar redraws its line; colours and other escapes go.
@@ -76,3 +85,17 @@ class OutputFilter:
                     output_type="display_data", data=bundle, metadata={kind: {"alt": "A student's plot"}}
                 )
                 return
+
+
+def _cannot_be_shown(data: dict[str, Any]) -> str:
+    html = text_of(data.get("text/html"))
+    if PICTURES.keys() & data.keys():
+        return "A picture is not shown: it is damaged, or past the limits on size and number."
+    if "image/svg+xml" in data:
+        return "A plot exists only as SVG, and is not shown."
+    if "<audio" in html:
+        return "A sound player is not shown."
+    # Colab puts scripts and icons beside every table.
+    if (DRAWN_IN_HTML.search(html) and "<table" not in html) or re.search("plotly|vega|bokeh", " ".join(data)):
+        return "A plot exists only as HTML, and is not shown."
+    return ""

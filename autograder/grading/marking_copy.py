@@ -3,9 +3,10 @@
 import json
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from typing import Any
+from typing import Any, Generic, TypeVar
 
-from nbformat import NotebookNode, v4
+import msgspec
+from nbformat import NotebookNode, from_dict
 
 from autograder.grading.harmless import LONGEST_TEXT, OutputFilter, harmless_markdown
 from autograder.source.cells import grade_id, grading_metadata, is_answer, is_written
@@ -20,17 +21,49 @@ from coursekit.notebook.written import WrittenAnswer, prose_of
 
 ADDED = "added by the student"
 MOST_ADDED = 200
+# In a cell's metadata: the text before it was made harmless, and the question that an added cell stands beside.
+TYPED, BESIDE = "as_typed", "beside"
+
+
+class _Cell(msgspec.Struct):
+    cell_type: str
+    source: str
+    metadata: dict[str, Any]
+
+
+class _WholeCell(_Cell):
+    outputs: list[dict[str, Any]] = []
+    attachments: dict[str, dict[str, str]] = {}
+
+
+Kind = TypeVar("Kind", bound=_Cell)
+
+
+class _Copy(msgspec.Struct, Generic[Kind]):
+    cells: list[Kind]
 
 
 def is_added(cell: NotebookNode) -> bool:
     return ADDED in cell.metadata.get("tags", [])
 
 
-def read_marking_copy(files: Files, assignment: str, attempt: Attempt | None) -> list[NotebookNode]:
+def as_typed(cell: NotebookNode) -> str:
+    return str(cell.metadata.get(TYPED, cell.source))
+
+
+def read_marking_copy(
+    files: Files, assignment: str, attempt: Attempt | None, outputs: bool = True
+) -> list[NotebookNode]:
+    """Without the outputs and pictures, a whole class is read in a moment."""
     assert attempt
-    if not (path := files.marking_copy(assignment, attempt.id)).exists():
-        raise CourseError(f"{path} is missing. `course grade {assignment}` makes it again.")
-    return list(v4.reads(path.read_text(encoding="utf-8")).cells)
+    path = files.marking_copy(assignment, attempt.id)
+    try:
+        cells = msgspec.json.decode(path.read_bytes(), type=_Copy[_WholeCell] if outputs else _Copy[_Cell]).cells
+    except (FileNotFoundError, msgspec.MsgspecError) as error:
+        raise CourseError(
+            f"{path} is missing or damaged. `course grade {assignment} --force` makes it again."
+        ) from error
+    return [from_dict(msgspec.structs.asdict(cell)) for cell in cells if outputs or "nbgrader" in cell.metadata]
 
 
 def _answer_sources(code: Sequence[Cell], exercises: Sequence[str]) -> dict[str, str]:
@@ -62,6 +95,14 @@ def marking_copy(
     )
     added: dict[int, list[dict[str, Any]]] = defaultdict(list)
     places = {fingerprint(cell.source): place for place, cell in enumerate(released.cells) if not is_written(cell)}
+    pasted = {name: bundle for saved in notebook for name, bundle in saved.attachments.items()}
+    questions = {grade_id(cell): place for place, cell in enumerate(released.cells) if is_written(cell)}
+
+    def text_cell(text: str, metadata: dict[str, Any]) -> dict[str, Any]:
+        cell = {"source": harmless_markdown(text), "metadata": metadata | {TYPED: shorten(text, LONGEST_TEXT)}}
+        pictures = kept.attachments(text, pasted)
+        return {"cell_type": "markdown", **cell} | ({"attachments": pictures} if pictures else {})
+
     for place, cell in enumerate(released.cells):
         name = grade_id(cell)
         if is_answer(cell):
@@ -69,21 +110,32 @@ def marking_copy(
             places[fingerprint(answers.get(name, cell.source))] = place
         elif is_written(cell):
             answer = written.get(name, WrittenAnswer("", ()))
-            cells[place]["source"] = harmless_markdown(answer.text) or f"*{findings[name].message}*"
-            if pasted := [picture for at in answer.positions for picture in kept.attachments(notebook[at])]:
-                added[place].append(_code_cell("# Pasted into the answer above.", pasted))
+            cells[place] |= text_cell(answer.text, cell.metadata)
+            cells[place]["source"] = cells[place]["source"] or f"*{findings[name].message}*"
         elif grading_metadata(cell).get("grade") and (finding := findings.get(name.removeprefix(CHECK_PREFIX))):
             cells[place]["outputs"] = [{"output_type": "stream", "name": "stdout", "text": finding.message}]
     for path, source in modules.items():
         added[0].append(_code_cell(shorten(f"# {path}\n{source.decode('utf-8', 'replace')}", LONGEST_TEXT), []))
-    place, room = 0, MOST_ADDED
+    answered = {at: name for name, answer in written.items() for at in answer.positions}
+    answered |= {
+        at: name for at, saved in enumerate(notebook) for name in questions.keys() & {saved.grade_id, saved.cell_id}
+    }
+    asked = {place - 1: name for name, place in questions.items()}
+    place, room, beside = 0, MOST_ADDED, ""
     for position, saved in enumerate(notebook):
-        known = places.get(fingerprint(saved.source))
-        place = place if known is None else known
+        if (known := places.get(fingerprint(saved.source))) is not None:
+            place, beside = known, asked.get(known, "")
+        elif name := answered.get(position) or (answered.get(position + 1, "") if position in stray else ""):
+            place, beside = questions[name], name  # The answer, or above it the question with something typed into it.
         if position in stray and (room := room - 1) >= 0:
-            added[place].append({"cell_type": "markdown", "source": harmless_markdown(prose_of(saved))})
+            text = prose_of(saved)
+            if beside:
+                text = text.replace(released.cells[questions[beside] - 1].source, "").strip()
+            if not beside or text not in written.get(beside, WrittenAnswer("", ())).text:
+                added[place].append(text_cell(text, {BESIDE: beside}))
         elif saved.is_code and known is None and saved.source.strip() and (room := room - 1) >= 0:
-            added[place].append(_code_cell(shorten(saved.source, LONGEST_TEXT), kept.outputs(saved)))
+            code_cell = _code_cell(shorten(saved.source, LONGEST_TEXT), kept.outputs(saved))
+            added[place].append(code_cell | {"metadata": {BESIDE: beside}})
         elif (
             known is not None and "outputs" in cells[known] and not grading_metadata(released.cells[known]).get("grade")
         ):
@@ -92,7 +144,8 @@ def marking_copy(
     for place, cell in enumerate(cells):
         merged.append(cell)
         for number, extra in enumerate(added[place]):
-            merged.append(extra | {"id": f"added-{place}-{number}", "metadata": {"tags": [ADDED]}})
+            metadata = extra.get("metadata", {}) | {"tags": [ADDED]}
+            merged.append(extra | {"id": f"added-{place}-{number}", "metadata": metadata})
     return json.dumps({**released, "cells": merged}).encode()
 
 

@@ -3,7 +3,7 @@
 import shutil
 from contextlib import suppress
 
-from autograder.grading.marks import Mark, Marking, void_items
+from autograder.grading.marks import IN_DOUBT, Mark, Marking, void_items
 from autograder.intake.enrolment import Student, class_of
 from autograder.source.course import Course
 from autograder.store.database import Store
@@ -15,13 +15,13 @@ from coursekit.notebook.files import write_atomically
 Changes = dict[str, Change]  # By student.
 
 
-def publish_class(course: Course, store: Store, assignment: str) -> Changes:
+def publish_class(course: Course, store: Store, assignment: str, cause: str | None = "") -> Changes:
     if not (outline := store.outlines.get(assignment)):
         return {}
     with store.transaction():
         students = class_of(store, assignment)
         hand_over(store, assignment, students)
-        changes = {name: publish(course, store, assignment, outline, one) for name, one in students.items()}
+        changes = {name: publish(course, store, assignment, outline, one, cause) for name, one in students.items()}
     return {name: change for name, change in changes.items() if change}
 
 
@@ -40,9 +40,9 @@ def hand_over(store: Store, assignment: str, students: dict[str, Student]) -> No
 
 
 def publish(
-    course: Course, store: Store, assignment: str, outline: Outline, student: Student, cause: str = ""
+    course: Course, store: Store, assignment: str, outline: Outline, student: Student, cause: str | None = ""
 ) -> Change | None:
-    """Returns what changed for a student who had been graded before."""
+    """Returns what changed for a student who had been graded before. With the cause None, that is no news."""
     if not student.counting:
         return None
     book, attempt = Gradebook(store, assignment), student.counting.id
@@ -63,7 +63,7 @@ def publish(
         copy, path = store.files.marking_copy(assignment, attempt), autograded_path(store.root, assignment, student.id)
         if copy.exists() and (shown != before or not path.exists()):
             write_atomically(path, copy.read_bytes())
-        if not before or not (details := _details(before, marks)):
+        if not before or cause is None or not (details := _details(before, marks)):
             return None
         usual = "another attempt counts" if before.attempt != attempt else "the assignment or its settings changed"
         store.changes.add(assignment, attempt, change := Change(cause or usual, details))
@@ -92,7 +92,9 @@ def _details(before: Published, marks: list[Mark]) -> list[str]:
         if was is None:
             details.append(f"{name} was added: {_show(mark.score)} ({why})")
         elif now.needs_marking and was.manual is not None and not was.needs_marking:
-            details.append(f"{name}: the answer changed, so mark it again")
+            details.append(
+                f"{name}: {'it is in doubt' if mark.message == IN_DOUBT else 'the answer changed'}, so mark it again"
+            )
         elif _score(was) != _score(now) or (was.needs_marking and not mark.counts):
             details.append(
                 f"{name}: {_show(_score(was))} → {_show(mark.score)} of {mark.item.points:g}" + f" ({why})" * bool(why)

@@ -1,15 +1,11 @@
 """One self-contained page per student. It is made from their marking copy, which holds no solution or rubric."""
 
-from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from nbformat import NotebookNode
-
-from autograder.grading.harmless import PICTURES
+from autograder.desk.prose import cell_html, code_html, pictures_of, prose_html
 from autograder.grading.marking_copy import read_marking_copy
 from autograder.results.pages import render_text
-from autograder.results.prose import prose_html
 from autograder.results.totals import Submission, Totals
 from autograder.source.cells import grade_id
 from autograder.source.course import Course
@@ -39,15 +35,9 @@ def feedback_page(course: Course, store: Store, totals: Totals, submission: Subm
         title=course.settings.title,
         totals=totals,
         submission=submission,
-        answers={grade_id(cell): cell.source for cell in cells},
-        pictures=list(_pictures(cells)),
+        answers={grade_id(cell): cell for cell in cells},
+        pictures=[picture for cell in cells for picture in pictures_of(cell)],
         markdown=prose_html,
+        cell_html=cell_html,
+        code_html=code_html,
     ).encode()
-
-
-def _pictures(cells: list[NotebookNode]) -> Iterator[dict[str, str]]:
-    for cell in cells:
-        for output in cell.get("outputs", []):
-            data = output.get("data", {})
-            for kind in PICTURES.keys() & data.keys():
-                yield {"kind": kind, "data": data[kind], "alt": data.get("text/plain", "")}

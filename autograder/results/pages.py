@@ -5,6 +5,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from autograder.desk.prose import STYLE
 from coursekit.student.display import with_code
 
 TEMPLATES = Environment(
@@ -15,6 +16,7 @@ TEMPLATES = Environment(
     lstrip_blocks=True,
     keep_trailing_newline=True,
 )
+TEMPLATES.globals["prose_style"] = Markup(STYLE.read_text(encoding="utf-8"))
 TEMPLATES.filters["code"] = lambda text: Markup(with_code(text))
 TEMPLATES.filters["points"] = lambda number: "–" if number is None else f"{round(number, 2):g}"
 

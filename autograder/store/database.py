@@ -43,6 +43,7 @@ class Store:
         self.lms_files = Log(db, "lms_file", records.LmsFile)
         self.exports = Log(db, "export", records.Export)  # By system.
         self.matches = Log(db, "match", records.Match)  # By the sender's identity.
+        self.rubrics = Log(db, "rubric", records.RubricEdit)  # By question.
         # By the attempt's id:
         self.attempts = Table(db, "attempt", records.Attempt)
         self.results = Table(db, "result", records.Result)
@@ -58,6 +59,11 @@ class Store:
         if not self.db.execute("SELECT 1 FROM sqlite_master WHERE name = 'course_record'").fetchone():
             return 0
         return int(self.db.execute("SELECT max(data) FROM course_record WHERE kind = 'format'").fetchone()[0] or 0)
+
+    @property
+    def outside_writes(self) -> int:
+        """Changes whenever another process has written."""
+        return int(self.db.execute("PRAGMA data_version").fetchone()[0])
 
     def create_tables(self) -> None:
         for statement in SCHEMA:
@@ -101,24 +107,49 @@ class Store:
 @contextmanager
 def open_store(root: Path, writing: bool = True) -> Iterator[Store]:
     """One command at a time writes. A reader gets a copy, waits for nobody, and leaves the folder as it is."""
-    path = root / GRADEBOOK
+    with plain_errors(root), _one_at_a_time(root) if writing else _copy_of(root / GRADEBOOK) as db:
+        yield _checked(Store(root, db, is_copy=not writing))
+
+
+@contextmanager
+def open_beside(root: Path) -> Iterator[Store]:
+    """For markers, who write in short transactions while commands run. Threads must take turns with it."""
+    with plain_errors(root), closing(_connect(root / GRADEBOOK)) as db:
+        yield _checked(Store(root, db, is_copy=False))
+
+
+@contextmanager
+def plain_errors(root: Path) -> Iterator[None]:
     try:
-        with _one_at_a_time(root) if writing else _copy_of(path) as db:
-            store = Store(root, db, is_copy=not writing)
-            if store.format > FORMAT:
-                raise CourseError(f"{path} was written by a later version of this package. Upgrade to open it.")
-            if not store.format:
-                _require_new_course(root)
-                with store.transaction():
-                    store.create_tables()
-            yield store
+        yield
     except sqlite3.DatabaseError as error:
-        raise CourseError(f"{path}: {error}") from error
+        raise CourseError(f"{root / GRADEBOOK}: {error}") from error
+
+
+def _checked(store: Store) -> Store:
+    if store.format > FORMAT:
+        raise CourseError(
+            f"{store.root / GRADEBOOK} was written by a later version of this package. Upgrade to open it."
+        )
+    if not store.format:
+        _require_new_course(store.root)
+        with store.transaction():
+            store.create_tables()
+    return store
+
+
+def _connect(path: Path) -> sqlite3.Connection:
+    if not path.exists():
+        _require_new_course(path.parent)
+        raise CourseError("Nothing is graded yet. Start with `course grade A PATH`.")
+    # Not "ro", which cannot undo what a killed command left half-written. SQLite reads a protected file anyway.
+    address = f"{path.as_uri()}?mode=rw"
+    return sqlite3.connect(address, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True)
 
 
 @contextmanager
 def _one_at_a_time(root: Path) -> Iterator[sqlite3.Connection]:
-    """Markers in formgrader are not held up."""
+    """Markers are not held up."""
     lock, path = FileLock(root / f"{GRADEBOOK}.lock"), root / GRADEBOOK
     try:
         lock.acquire(timeout=0)
@@ -137,12 +168,8 @@ def _one_at_a_time(root: Path) -> Iterator[sqlite3.Connection]:
 
 @contextmanager
 def _copy_of(path: Path) -> Iterator[sqlite3.Connection]:
-    if not path.exists():
-        _require_new_course(path.parent)
-        raise CourseError("Nothing is graded yet. Start with `course grade A PATH`.")
     with closing(sqlite3.connect(":memory:", isolation_level=None)) as copy:
-        # Not "ro", which cannot undo what a killed command left half-written. SQLite reads a protected file anyway.
-        with closing(sqlite3.connect(f"{path.as_uri()}?mode=rw", timeout=BUSY_SECONDS, uri=True)) as db:
+        with closing(_connect(path)) as db:
             db.backup(copy)
         yield copy
 

@@ -40,6 +40,14 @@ class Files:
             self.keep(self.folder / "seed", f"{seed:032x}".encode())
         return seed
 
+    def desk_token(self) -> str:
+        """It outlives the server, so that open pages go on after a restart."""
+        path = self.folder / "desk-token"
+        if not path.exists() or not path.read_bytes().strip():
+            self.keep(path, secrets.token_hex(24).encode())
+            path.chmod(0o600)
+        return path.read_text(encoding="utf-8").strip()
+
     def keep(self, path: Path, data: bytes) -> None:
         self.folder.mkdir(mode=0o700, exist_ok=True)
         if not path.is_file() or path.read_bytes() != data:

@@ -5,17 +5,16 @@ Plain SQL, because nbgrader's own objects add up the whole class's scores each t
 
 import hashlib
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from uuid import uuid4
 
 from msgspec.structs import replace
 
 from autograder.store.database import Store
-from autograder.store.records import Comment, Entry, GivenMark, Item, Published
+from autograder.store.records import THROUGH_NBGRADER, Comment, Entry, GivenMark, Item, Published
 
 LONGEST_ID = 100
-THROUGH_NBGRADER = "nbgrader"  # It does not say which marker it was.
 # formgrader puts names into its pages unescaped.
 HARMLESS = str.maketrans("<>\"'&`\\", "‹›”’+’/")
 ROWS = """SELECT sa.student_id, sn.id FROM submitted_assignment sa JOIN assignment a ON a.id = sa.assignment_id
@@ -69,21 +68,29 @@ class Gradebook:
         """Appends what markers have entered since the last time to the attempt that they were shown."""
         store, name = self._store, self._assignment
         items = outline.items if (outline := store.outlines.get(name)) else []
-        with store.transaction():
-            for row, shown in ({only: store.published.get(name, only)} if only else store.published.all(name)).items():
-                if shown and (entries := shown.entries | self.entries(row, items)) != shown.entries:
+
+        def changed(row: str | None) -> Iterator[tuple[str, Published, dict[str, Entry]]]:
+            for one, shown in ({row: store.published.get(name, row)} if row else store.published.all(name)).items():
+                if shown and (entries := shown.entries | self.entries(one, items)) != shown.entries:
+                    yield one, shown, entries
+
+        # Looking locks nobody out. What seems to differ is read again under the lock.
+        for suspect, *_ in list(changed(only)):
+            with store.transaction():
+                for row, shown, entries in changed(suspect):
                     for item in (item for item in items if item.name in entries):
                         self._append(shown.attempt, item, shown.entries.get(item.name, Entry()), entries[item.name])
                     store.published.put(name, row, replace(shown, entries=entries))
 
     def _append(self, attempt: str, item: Item, was: Entry, now: Entry) -> None:
         marked = (now.manual, now.bonus) != (was.manual, was.bonus) or was.needs_marking > now.needs_marking
+        given = GivenMark(item.name, now.manual, item.points, now.bonus, who=THROUGH_NBGRADER)
         if marked:
-            given = GivenMark(item.name, now.manual, item.points, now.bonus, who=THROUGH_NBGRADER)
             self._store.marks.add(self._assignment, attempt, given)
         # A comment that a marker leaves standing beside a new mark is about this attempt too.
         if now.comment != was.comment or (marked and now.comment):
-            self._store.comments.add(self._assignment, attempt, Comment(item.name, now.comment, who=THROUGH_NBGRADER))
+            comment = Comment(item.name, now.comment, who=given.who, when=given.when)
+            self._store.comments.add(self._assignment, attempt, comment)
 
     def write(self, name: str, shown: Published, items: Sequence[Item], messages: Mapping[str, str]) -> None:
         """Call `take_in` first, in the same transaction."""

@@ -11,6 +11,8 @@ EXERCISE: Literal["exercise"] = "exercise"
 TRAINED: Literal["trained"] = "trained"
 WRITTEN: Literal["written"] = "written"
 CHECK_PREFIX = "check_"
+# In place of a marker's name, where none was kept.
+THROUGH_NBGRADER, FORMAT_1 = "nbgrader", "format 1"
 
 
 class Record(Struct, frozen=True):
@@ -192,6 +194,23 @@ class GivenMark(Event, frozen=True):
     bonus: float | None = None
     excused: bool = False
     reason: str = ""
+    ticked: list[str] = []  # Rubric items. With any, the points follow the rubric, and those above are a note.
+    adjustment: float = 0  # Added to the items' points.
+    in_doubt: bool = False  # A person marks it again, as when two copies of the course disagree.
+
+
+class RubricEdit(Event, frozen=True):
+    """One item of a question's rubric, as it is from now on."""
+
+    id: str
+    points: float
+    out_of: float
+    for_marker: str
+    for_student: str
+    removed: bool = False
+    from_solution: bool = False  # This edit was read from there.
+    is_expected: bool = False  # The item began there, so a student who misses it is told.
+    dispute: str = ""  # What another copy of the course made of it.
 
 
 class Comment(Event, frozen=True):

@@ -10,6 +10,7 @@ from autograder.store.gradebook import Gradebook, autograded_path
 from autograder.store.records import (
     CHECK_PREFIX,
     EXERCISE,
+    FORMAT_1,
     WRITTEN,
     Change,
     Comment,
@@ -23,7 +24,7 @@ from autograder.store.records import (
 from coursekit.notebook.saved import fingerprint
 
 CONDITIONS = "format 1"
-WHO = "format 1"  # It kept no names.
+WHO = FORMAT_1
 Scores = dict[str, float | None]
 
 

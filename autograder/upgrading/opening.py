@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from autograder.source.course import Course
-from autograder.store.database import FORMAT, Store, open_store
+from autograder.store.database import FORMAT, Store, open_beside, open_store
 
 
 @contextmanager
@@ -22,4 +22,14 @@ def open_course(course: Course, writing: bool = True) -> Iterator[Store]:
             lines = [done if backup else "The gradebook is in format 1. The next command that writes will upgrade it."]
             lines += ["These marks were wrong or in doubt:", *mended] if mended else ["No mark changes."]
             print("\n".join("".join(filter(str.isprintable, line)) for line in lines), file=sys.stderr)
+        yield store
+
+
+@contextmanager
+def open_for_marking(course: Course) -> Iterator[Store]:
+    """Only an upgrade waits for another command."""
+    with open_beside(course.root) as store:
+        if store.format < FORMAT:
+            with open_course(course):
+                pass
         yield store
