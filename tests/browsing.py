@@ -6,10 +6,11 @@ import socket
 import subprocess
 import tempfile
 from contextlib import contextmanager, suppress
+from urllib.parse import urlsplit
 
 import psutil
 import pytest
-from classroom import environment
+from classroom import BIN, environment
 from selenium import webdriver
 from selenium.webdriver.support.wait import WebDriverWait
 
@@ -34,6 +35,32 @@ def serving(command, folder, token):
                 with suppress(psutil.NoSuchProcess):
                     process.kill()
             server.wait()
+
+
+class DeskServer:
+    """`course mark`, which comes back on the same port after it was killed."""
+
+    def __init__(self, folder):
+        self.folder, self.port = folder, 0
+
+    def start(self):
+        command = [BIN / "course", "mark", "--no-browser", "--port", str(self.port)]
+        self.process = subprocess.Popen(command, cwd=self.folder, stdout=subprocess.PIPE, text=True)
+        self.address = self.process.stdout.readline().strip()
+        self.port = urlsplit(self.address).port
+        assert self.port, "It did not start."
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+        self.process.stdout.close()
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.kill()
 
 
 def chromium():

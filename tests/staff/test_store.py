@@ -89,6 +89,17 @@ def test_a_score_out_of_range_goes_back_to_the_marker(room):
     assert [room.exported()["ann"][name] for name in ("why_outliers", "why_bias", "total")] == ["", "", ""]
 
 
+def test_nbgraders_extra_credit_counts_only_within_the_range(room):
+    room.grade(room.hand_in("ann"))
+    room.mark("ann", why_outliers=10, why_bias=8)
+    with room.gradebook() as book:
+        for cell, bonus in {"why_outliers": 1.5, "why_bias": 800, "check_predict": 1}.items():
+            book.find_grade(cell, SAMPLE, SAMPLE, "ann").extra_credit = bonus
+        book.db.commit()
+    row = room.exported()["ann"]
+    assert [row[name] for name in ("why_outliers", "why_bias", "predict", "total")] == ["11.5", "", "", ""]
+
+
 @pytest.mark.parametrize("lost", [".course", ".course/attempts"])
 def test_without_the_stored_files_grading_is_refused_and_the_marks_stand(room, lost):
     room.grade(room.hand_in("ann", **BLANK_QUESTIONS))

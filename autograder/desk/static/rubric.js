@@ -107,7 +107,9 @@ export function editItem(item, latest) {
   }
 
   form.onsubmit = event => (event.preventDefault(), submit(false));
-  form.onkeydown = event => event.key === "Enter" && (event.ctrlKey || event.metaKey) && form.requestSubmit();
+  form.onkeydown = event => {
+    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) form.requestSubmit();
+  };
   fields.remove.onclick = () => submit(true);
   fields.cancel.onclick = () => dialog.close();
   dialog.showModal();
