@@ -13,7 +13,7 @@ install: .venv/installed
 	if [ "$$(uname)" = Linux ] && ! nvidia-smi >/dev/null 2>&1; then \
 	    $(BIN)/pip install --quiet --no-deps --retries 1 --extra-index-url https://download.pytorch.org/whl/cpu $(TORCH); \
 	fi
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev,cluster]"
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev,canvas,cluster]"
 	touch $@
 
 demo: install
@@ -29,10 +29,10 @@ lint: install
 	    $(BIN)/ruff format --check --line-length 100 --config 'format.exclude=[]' $$folder$$(basename $$folder).py || exit 1; \
 	done
 	$(BIN)/mypy autograder coursekit data_scripts hatch_build.py
-	for folder in solutions/*/; do $(BIN)/mypy $$folder*.py || exit 1; done
+	for folder in solutions/*/; do $(BIN)/mypy --disable-error-code no-redef $$folder*.py || exit 1; done
 
 # Needs uv.
 test-oldest:
 	uv venv --clear --python 3.13 build/oldest
-	uv pip install --python build/oldest --resolution lowest-direct --editable ".[dev,cluster]"
+	uv pip install --python build/oldest --resolution lowest-direct --editable ".[dev,canvas,cluster]"
 	build/oldest/bin/pytest

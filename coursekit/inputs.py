@@ -51,7 +51,7 @@ def positive(axes: str) -> Draw:
 
 
 def integers(axes: str, below: str) -> Draw:
-    return lambda rng, row: np.asarray(rng.integers(0, *shape(below, row), shape(axes, row)), np.int64)
+    return lambda rng, row: np.asarray(rng.integers(0, shape(below, row)[0], shape(axes, row)), np.int64)
 
 
 def size(name: str) -> Draw:

@@ -9,6 +9,7 @@ import numpy as np
 Inputs = dict[str, Any]  # NumPy arrays and JSON values, nested at will.
 
 TRAINED_RESULT = "trained_result"
+FRAMEWORKS = ("tensorflow", "torch")
 EDGE = "is an edge"
 LOOPS = "a Python loop"  # For `bans`.
 
@@ -72,7 +73,7 @@ class TrainedResult:
 @dataclass(frozen=True)
 class Assignment:
     exercises: tuple[Exercise, ...]
-    frameworks: tuple[str, ...] = ()  # Of "tensorflow" and "torch".
+    frameworks: tuple[str, ...] = ()  # Of FRAMEWORKS.
     trained: TrainedResult | None = None
     data: tuple[str, ...] = ()  # Modules of `data_scripts`.
     ships: tuple[str, ...] = ()  # Further files of the folder that students get, such as plotting code.

@@ -64,8 +64,8 @@ def environment(**more):
 
 
 class Classroom:
-    def __init__(self, root, assignment=SAMPLE):
-        self.root, self.assignment = root, assignment
+    def __init__(self, root, assignment=SAMPLE, edition="full"):
+        self.root, self.assignment, self.edition = root, assignment, edition
         self.inbox = root.parent / "inbox"
 
     @classmethod
@@ -106,7 +106,7 @@ class Classroom:
 
     @property
     def reference(self):
-        return Solution(self.root / "solutions" / self.assignment)
+        return Solution(self.root / "solutions" / self.assignment, self.edition)
 
     @property
     def blank(self):

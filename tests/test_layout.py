@@ -14,7 +14,7 @@ FIRST = {
     "autograder": ["authoring"],
     "coursekit": ["errors", "spec", "inputs", "calls", "torch_calls", "tensorflow_calls", "colab", "plots"],
 }
-LAST = {"autograder": ["nbgrader_commands"], "coursekit": ["training", "__main__", "__init__"]}
+LAST = {"autograder": ["nbgrader_exchange", "nbgrader_commands"], "coursekit": ["training", "__main__", "__init__"]}
 ORDER = {
     package: [*FIRST[package], *folders, *LAST[package]]
     for package, folders in [("autograder", STAFF), ("coursekit", STUDENT)]

@@ -1,6 +1,7 @@
 """The commands that make a course and its handouts."""
 
 import importlib
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -12,12 +13,29 @@ from autograder.cli.console import say, show_students, show_table
 from autograder.source.course import create_course, find_course
 from autograder.upgrading.opening import open_course
 from coursekit.errors import CourseError
+from coursekit.notebook.editions import EDITIONS
+from coursekit.spec import FRAMEWORKS
+
+Edition = StrEnum("Edition", EDITIONS)  # type: ignore[misc]
+Framework = StrEnum("Framework", ["numpy", *FRAMEWORKS])  # type: ignore[misc]
 
 
 @app.command()
 def init(folder: Path) -> None:
     """Make a new course folder, with its own secret seed."""
     say(f"Made {create_course(folder).root}. Set the due dates in its course.toml, then run `course release` there.")
+
+
+@app.command()
+def new(
+    assignment: Annotated[str, Argument(metavar="A", help="Its name, such as attention.")],
+    framework: Annotated[Framework, Option(case_sensitive=False)] = Framework("torch"),  # noqa: B008
+) -> None:
+    """Write a small, complete assignment to start from."""
+    from autograder.releasing.new_assignment import write_assignment
+
+    folder = write_assignment(find_course(), assignment, framework.value)
+    say(f"Wrote {folder}. Edit {assignment}.py, cases.py and mistakes.py there, and run `course verify {assignment}`.")
 
 
 @app.command()
@@ -37,13 +55,15 @@ def verify(
     assignment: AssignmentOrAll = None,
     seeds: Annotated[int, Option(min=1, help="How many draws of the cases to try.")] = 2,
     answers: Annotated[Path | None, Option(help="A file of other correct answers, named exercise__how.")] = None,
+    edition: Annotated[Edition | None, Option(help="Default: the one that course.toml picks.")] = None,
 ) -> None:
     """Check that the solution gets full marks, the blank notebook none, and every mistake its hint."""
     from autograder.rehearsal.verify import verify
+    from autograder.source.solution import solution_of
 
     course, faults = find_course(), []
     for name in [assignment] if assignment else course.assignments:
-        findings = verify(course, name, seeds, answers)
+        findings = verify(course, solution_of(course, name, edition and edition.value), seeds, answers)
         rows = [[one.exercise, f"{one.points:g}", str(one.mistakes), str(one.alternatives)] for one in findings]
         show_table([name, "Points", "Mistakes", "Other answers"], rows)
         faults += [f"{name}, {one.exercise}: {fault}" for one in findings for fault in one.faults]
@@ -64,6 +84,16 @@ def release(assignment: AssignmentOrAll = None) -> None:
             points = [sum(item.points for item in items if item.extra_credit == extra) for extra in (False, True)]
             deadline = f"due {course.settings.show_time(due)}" if due else "no due date in course.toml"
             say(f"{handout}: {points[0]:g} points and {points[1]:g} extra; {deadline}.")
+
+
+@app.command()
+def solution(assignment: AssignmentOrAll = None) -> None:
+    """Write the notebook with the model answers filled in, and no rubric."""
+    from autograder.releasing.release import write_solved
+
+    course = find_course()
+    for name in [assignment] if assignment else course.assignments:
+        say(f"Wrote {write_solved(course, name)}. It runs there, against the last `course release`.")
 
 
 @app.command()

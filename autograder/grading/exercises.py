@@ -5,7 +5,7 @@ The two never run in one process, since an answer could keep what it saw and say
 
 import hashlib
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,7 +17,7 @@ from coursekit.diagnosis.asking import wants_a_diagnosis
 from coursekit.diagnosis.faulty_parts import blame_parts
 from coursekit.diagnosis.known_outcomes import with_hint
 from coursekit.judging.comparing import Stage
-from coursekit.judging.key import Key
+from coursekit.judging.key import ExerciseKey, Key
 from coursekit.judging.verdicts import Verdict, best_verdict
 from coursekit.loading.failures import PLACE, Failure
 from coursekit.running.jobs import Job
@@ -73,20 +73,24 @@ def exercise_findings(
         if public[name].verdict.rank != secret[name].verdict.rank:
             secret |= trials(secret_key, [name])
             public |= trials(public_key, [name] * secret[name].is_explained)
-    verdicts = {name: trial.verdict for name, trial in secret.items()}
-    return {name: _finding(secret_key, secret[name], public.get(name), verdicts) for name in names}
+
+    def on_its_own(key: ExerciseKey) -> Verdict:
+        return trials(replace(secret_key, exercises={key.name: key}), [key.name])[key.name].verdict
+
+    parts = {name: trial.verdict for name, trial in secret.items()}
+    verdicts = {name: blame_parts(secret_key.exercises[name], parts[name], parts, on_its_own) for name in names}
+    return {name: _finding(verdicts[name], secret[name], public.get(name)) for name in names}
 
 
-def _finding(key: Key, secret: Trial, public: Trial | None, verdicts: Mapping[str, Verdict]) -> Finding:
-    verdict = blame_parts(key.exercises[secret.verdict.exercise], secret.verdict, verdicts)
+def _finding(verdict: Verdict, secret: Trial, public: Trial | None) -> Finding:
     if verdict.passed:
-        message = CORRECT
+        message = verdict.message or CORRECT
     elif verdict.blamed or secret.is_settled or not public:
         message = verdict.message
     else:
         message = _from_the_public_cases(verdict, public.verdict)
     unexplained = Stage.NOT_WRITTEN < verdict.stage < Stage.PASSED and not verdict.mistake and not verdict.blamed
-    shown = public.verdict if public and not verdict.blamed and not verdict.in_doubt else None
+    shown = public.verdict if public and not verdict.waits_for and not verdict.in_doubt else None
     is_told = verdict.blamed or secret.is_settled and not verdict.passed
     place = PLACE.search(message) if is_told else None
     return Finding(

@@ -20,7 +20,7 @@ from autograder.sandbox.executors import Runner, dask_runner, local_runner
 from autograder.sandbox.launcher import CannotConfine
 from autograder.source.course import Course
 from autograder.source.fingerprint import grading_conditions
-from autograder.source.slips import require_questions_kept
+from autograder.source.lost_questions import require_questions_kept
 from autograder.source.solution import solution_of
 from autograder.store.database import Store
 from autograder.store.outline import save_outline
@@ -49,7 +49,7 @@ class Summary:
 
 def grade(course: Course, store: Store, assignment: str, uploads: Iterable[Upload], options: Options) -> Summary:
     scheme = current_scheme(course, store, solution_of(course, assignment))
-    require_questions_kept(scheme.solution, released_prompts(course, assignment))
+    require_questions_kept(scheme.solution, released_prompts(course, scheme.solution))
     if not store.releases.all(assignment) and (key := released_key(course, assignment)):
         keep_release(store, assignment, release_of(key))  # It was released in another copy of the course.
     return Grader(course, store, scheme, options).grade(uploads)

@@ -42,7 +42,10 @@ def had_items(notebook: Sequence[SavedCell], current: Release, released: Sequenc
             return with_it
         return None if any(item in release.items + release.rules for release in released) else False
 
-    return {item: had(item) for item in current.items + current.rules}
+    found = {item: had(item) for item in current.items + current.rules}
+    if (theirs := _editions(code)) and not theirs & _editions([cell.source for cell in current.cells]):
+        return {item: was_had and None for item, was_had in found.items()}  # The same name may be another task there.
+    return found
 
 
 def by_handout(finding: Finding, had: bool | None) -> Finding:
@@ -60,6 +63,10 @@ def _traces_of(release: Release) -> set[str]:
 def _traces(code: Iterable[str]) -> set[str]:
     sources = list(code)
     return {*map(fingerprint, sources), *_stamps(sources)}
+
+
+def _editions(code: Sequence[str]) -> set[str]:
+    return {stamp.split()[-1].rpartition("_")[0] for stamp in _stamps(code)}
 
 
 def _stamps(code: Sequence[str]) -> set[str]:

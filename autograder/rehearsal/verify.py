@@ -26,7 +26,7 @@ from autograder.releasing.student_notebook import student_notebook
 from autograder.sandbox.launcher import CannotConfine
 from autograder.source.course import Course
 from autograder.source.slips import require_sound
-from autograder.source.solution import Solution, solution_of
+from autograder.source.solution import Solution
 from autograder.store.database import Store, open_store
 from autograder.store.records import Finding
 from coursekit.errors import CourseError
@@ -34,6 +34,7 @@ from coursekit.judging.key import Key
 from coursekit.loading.definitions import Definitions
 from coursekit.loading.programs import Reading
 from coursekit.notebook.code import code_cells
+from coursekit.notebook.editions import in_edition
 from coursekit.notebook.saved import read_notebook
 
 FIRST_SEED = 1
@@ -58,10 +59,9 @@ class Variant:
     mistake: Mistake | None = None
 
 
-def verify(course: Course, assignment: str, seeds: int = 1, answers: Path | None = None) -> list[Verified]:
-    solution = solution_of(course, assignment)
-    notebook, others = student_notebook(solution, course.settings), _read_answers(answers)
-    require_sound(solution, released_prompts(course, assignment))
+def verify(course: Course, solution: Solution, seeds: int = 1, answers: Path | None = None) -> list[Verified]:
+    require_sound(solution, released_prompts(course, solution))
+    notebook, others = student_notebook(solution, course.settings), _read_answers(answers, solution.edition)
     public = make_key(solution, notebook, PUBLIC_SEED)
     mistaken = [Variant(one.exercise, one.name, one) for one in solution.mistakes if one.exercise in solution.answers]
     labels = [getattr(node, "name", "") for node in ast.parse(others).body]
@@ -97,9 +97,9 @@ def _faults(
                 yield variant.exercise, f"The mistake '{mistake.name}' does not get its hint: {finding.message}"
 
 
-def _read_answers(path: Path | None) -> str:
+def _read_answers(path: Path | None, edition: str) -> str:
     try:
-        ast.parse(text := path.read_text(encoding="utf-8") if path else "")
+        ast.parse(text := in_edition(path.read_text(encoding="utf-8"), edition, keep_line_numbers=True) if path else "")
     except (OSError, SyntaxError, ValueError) as error:
         raise CourseError(f"{path}: {error}") from error
     return text

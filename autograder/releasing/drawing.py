@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from coursekit.loading.definitions import Definitions
 from coursekit.notebook.saved import fingerprint
 from coursekit.running import wire
+from coursekit.running.bans import BANNED, full_name, in_words
 from coursekit.spec import EDGE, Exercise, Inputs
 
 RULE_PREFIX = "rule "
@@ -16,7 +18,16 @@ def rule_name(statement: str) -> str:
     return RULE_PREFIX + fingerprint(statement)
 
 
-def draw_cases(exercise: Exercise, rng: np.random.Generator) -> tuple[list[Inputs], list[str], list[str]]:
+def statements_of(exercise: Exercise) -> str:
+    """What release prints above the stub."""
+    bans = f"Write it without {', '.join(map(in_words, exercise.bans))}: an answer that uses {{}} earns nothing."
+    said = [bans.format("one of them" if exercise.bans[1:] else "that")] * bool(exercise.bans)
+    return " ".join([*(rule.statement for rule in exercise.rules), *said])
+
+
+def draw_cases(
+    exercise: Exercise, rng: np.random.Generator, notebook: Definitions
+) -> tuple[list[Inputs], list[str], list[str]]:
     """The last two are two draws of the same case. Rules draw after the others, and so never change those."""
     *first, last = exercise.cases(rng)
     drawn = [(case, "", "") for case in (*first, last, exercise.cases(rng)[-1])]
@@ -24,6 +35,10 @@ def draw_cases(exercise: Exercise, rng: np.random.Generator) -> tuple[list[Input
     drawn[: len(first)] = [(case, edge, "") for case, edge in zip(first, edges, strict=True)]
     for rule in exercise.rules:
         drawn[-2:-2] = [(case, rule.edge, rule_name(exercise.name + rule.statement)) for case in rule.cases(rng)]
+    given = sorted({name for one in notebook.statements if one.is_definition for name in one.binds})
+    for ban in exercise.bans:
+        case = {BANNED: {"ban": ban, "full_name": full_name(ban, notebook.statements), "given": given}}
+        drawn.insert(-2, (case, "", rule_name(f"{exercise.name} bans {ban}")))
     cases = [{name: value for name, value in case.items() if name != EDGE} for case, _, _ in drawn]
     return wire.loads(wire.dumps(cases)), [edge for _, edge, _ in drawn], [rule for _, _, rule in drawn]
 

@@ -10,7 +10,9 @@ from autograder.releasing.wording import render_text
 from autograder.source.course import PACKAGE, STARTER, Course
 from autograder.source.solution import Solution
 from coursekit.errors import CourseError
+from coursekit.notebook.editions import CASES, shipped_files
 from coursekit.notebook.files import write_atomically
+from coursekit.spec import FRAMEWORKS
 
 DISTRIBUTION = "trees-and-sequences"
 ALWAYS_NEEDED = ("jaxtyping", "jupyterlab", "matplotlib", "numpy", "pooch", "psutil", "tqdm")
@@ -21,8 +23,8 @@ def write_handout(course: Course, solution: Solution) -> Path:
     name, assignment = solution.name, solution.assignment
     notebook = course.released_notebook(name)
     paths = {path.name: path for path in (notebook, notebook.with_suffix(".key"), STARTER / "prepare_submission.sh")}
-    paths |= {file: solution.folder / file for file in ("cases.py", *assignment.ships)}
-    kit = sorted((PACKAGE.parent / "coursekit").rglob("*.py"))
+    unused = [f"{framework}_calls.py" for framework in FRAMEWORKS if framework not in assignment.frameworks]
+    kit = sorted(path for path in (PACKAGE.parent / "coursekit").rglob("*.py") if path.name not in unused)
     paths |= {path.relative_to(PACKAGE.parent).as_posix(): path for path in kit}
     for module in ("__init__", "sources", *assignment.data):
         paths[f"data_scripts/{module}.py"] = PACKAGE.parent / "data_scripts" / f"{module}.py"
@@ -32,8 +34,14 @@ def write_handout(course: Course, solution: Solution) -> Path:
     packages = sorted(
         {*ALWAYS_NEEDED, *(FOR_THE_PDF if solution.questions else ()), *assignment.frameworks, *assignment.requirements}
     )
-    facts = {"name": name, "title": course.settings.title, "due": due and course.settings.show_time(due)}
+    facts: dict[str, object] = {
+        "name": name,
+        "title": course.settings.title,
+        "due": due and course.settings.show_time(due),
+    }
+    facts["has_data"] = assignment.data
     contents = {member: path.read_bytes() for member, path in paths.items()} | {
+        **shipped_files(solution.folder, [CASES, *assignment.ships], solution.edition),
         "requirements.txt": "".join(f"{_requirement(package)}\n" for package in packages).encode(),
         "environment.yml": render_text("environment.yml.j2", **facts).encode(),
         "README.md": render_text("README.md.j2", **facts).encode(),

@@ -5,7 +5,6 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from nbformat import NotebookNode
 
 from autograder.releasing.drawing import draw_cases, rule_name
 from autograder.releasing.student_notebook import released_code, released_prose
+from autograder.source.slips import require_declared
 from autograder.source.solution import Solution
 from coursekit.diagnosis.known_outcomes import same_mistake
 from coursekit.diagnosis.watching import Watcher
@@ -26,8 +26,9 @@ from coursekit.loading.loader import Answer
 from coursekit.loading.programs import Program, programs_for
 from coursekit.notebook.cells import Cell
 from coursekit.running import arguments, wire
-from coursekit.running.answers import run_answer, run_case, standard_settings
+from coursekit.running.answers import STAND_INS, run_answer, run_case, standard_settings
 from coursekit.running.arguments import GUARDED, Guard
+from coursekit.running.bans import BANNED
 from coursekit.running.outcomes import Outcome, to_json
 from coursekit.spec import TRAINED_RESULT, Exercise, Inputs, Result
 
@@ -42,32 +43,19 @@ class _Undiscerning(CourseError):
 def make_key(solution: Solution, released: NotebookNode, seed: int) -> Key:
     assignment = solution.assignment
     declared = {exercise.name: exercise for exercise in assignment.exercises}
-    if undeclared := [name for name in solution.answers if name not in declared]:
-        raise CourseError(f"{solution.name}: cases.py has no Exercise named '{undeclared[0]}'.")
-    if TRAINED_RESULT in solution.points and not assignment.trained:
-        raise CourseError(f"{solution.name}: the notebook marks a trained result, but cases.py declares none.")
-    _require_fit_to_ship(solution)
+    require_declared(solution)
     return Key(
         assignment=solution.name,
         frameworks=list(assignment.frameworks),
         ships=["cases.py", *assignment.ships],
         exercises={name: _discerning_key(solution, declared[name], seed) for name in solution.answers},
-        trained=assignment.trained,
+        trained=assignment.trained if TRAINED_RESULT in solution.points else None,
         trained_points=solution.points.get(TRAINED_RESULT, 0.0),
         questions=solution.questions,
         cells=released_code(released),
         prose=released_prose(released),
+        edition=solution.edition,
     )
-
-
-def _require_fit_to_ship(solution: Solution) -> None:
-    staff = ("mistakes.py", "trained.py", f"{solution.name}.py", f"{solution.name}.ipynb")
-    for name in solution.assignment.ships:
-        path = solution.folder / name
-        if not path.is_file() or Path(name).is_absolute() or ".." in Path(name).parts:
-            raise CourseError(f"{solution.name}: `ships` names {name}, which is not a file in {solution.folder}.")
-        if any((solution.folder / own).exists() and path.samefile(solution.folder / own) for own in staff):
-            raise CourseError(f"{solution.name}: {name} is for staff, and cannot be in `ships`.")
 
 
 def _run(solution: Solution, exercise: Exercise, cells: list[Cell], cases: Sequence[Inputs]) -> list[Outcome]:
@@ -99,7 +87,7 @@ def _landmarks(solution: Solution, exercise: Exercise, key: ExerciseKey) -> list
         answer = Answer(replace(program, statements=statements), watcher.names())
         for at, case in enumerate(key.cases):
             watcher.restart()
-            is_a_repeat = at == len(key.cases) - 2 or GUARDED in case
+            is_a_repeat = at == len(key.cases) - 2 or GUARDED in case or BANNED in case
             found.append(
                 {} if is_a_repeat or isinstance(run_case(answer, exercise, case), Failure) else watcher.landmarks()
             )
@@ -115,6 +103,7 @@ def equivalent(first: Key, second: Key) -> bool:
             | {
                 "cases": 0,
                 "expected": 0,
+                "with_stand_ins_expected": 0,
                 "landmarks": [sorted({one["concept"] for one in case.get("values", [])}) for case in item.landmarks],
                 "mistakes": [(m.name, m.hint) for m in item.mistakes],
             }
@@ -124,7 +113,7 @@ def equivalent(first: Key, second: Key) -> bool:
 
     def inexact_part(item: ExerciseKey) -> list[Outcome]:
         mistaken = [outcome for mistake in item.mistakes for outcome in mistake.outcomes]
-        return [*(Result(inputs) for inputs in item.cases), *item.expected, *mistaken]
+        return [*(Result(inputs) for inputs in item.cases), *item.expected, *item.with_stand_ins_expected, *mistaken]
 
     if exact_part(first) != exact_part(second):
         return False
@@ -156,19 +145,12 @@ def _exercise_key(solution: Solution, exercise: Exercise, rng: np.random.Generat
     name, where = exercise.name, f"{solution.name}, {exercise.name}"
     try:
         with solution.importable():
-            cases, edges, rules = draw_cases(exercise, rng)
+            cases, edges, rules = draw_cases(exercise, rng, Definitions(solution.code))
     except Exception as error:
-        raise CourseError(f"{where}: its cases cannot be drawn: {type(error).__name__}: {error}") from error
+        raise solution.slip_in("cases.py", error, f"the cases of {name} cannot be drawn: ") from error
     if _has_arguments_to_guard(solution, exercise, guarded := cases[-1] | {GUARDED: True}):
         for values, value in [(cases, guarded), (edges, arguments.EDGE), (rules, rule_name(arguments.STATEMENT))]:
             values.insert(-2, value)  # type: ignore[attr-defined]
-    expected = []
-    for outcome in _run(solution, exercise, solution.code, cases):
-        if isinstance(outcome, Failure):
-            raise CourseError(f"{where}: the solution fails one of its own cases.\n{outcome.message}")
-        if any(isinstance(x, np.ndarray) and np.isnan(x).any() for x in (outcome.values | outcome.gradients).values()):
-            raise CourseError(f"{where}: the solution gives NaN on one of its own cases.")
-        expected.append(outcome)
     key = ExerciseKey(
         name=name,
         points=solution.points[name],
@@ -178,11 +160,13 @@ def _exercise_key(solution: Solution, exercise: Exercise, rng: np.random.Generat
         rtol=exercise.rtol,
         atol=exercise.atol,
         cases=cases,
-        expected=expected,
+        expected=_expected(solution, exercise, cases),
         mistakes=[],
         edges=edges,
         rules=rules,
     )
+    if exercise.stand_ins:
+        key = replace(key, with_stand_ins_expected=_expected(solution, exercise, key.with_stand_ins().cases))
     for mistake in solution.mistakes:
         if mistake.exercise != name:
             continue
@@ -191,10 +175,31 @@ def _exercise_key(solution: Solution, exercise: Exercise, rng: np.random.Generat
         if (other := same_mistake(key, outcomes)) or judge(key, outcomes).passed:
             twin = f"the mistake '{other.name}'" if other else "the solution"
             raise _Undiscerning(f"{where}: the cases do not tell '{mistake.name}' from {twin}.")
+        alone = key.with_stand_ins()
+        if alone.expected and judge(alone, _run(solution, exercise, code, alone.cases)).passed:
+            raise _Undiscerning(
+                f"{where}: with the stand-ins, the cases do not tell '{mistake.name}' from the solution."
+            )
         if all(isinstance(outcome, Failure) and outcome.kind == "SyntaxError" for outcome in outcomes):
             raise CourseError(f"{where}: the patch of '{mistake.name}' is not valid Python.")
         key.mistakes.append(KnownMistake(mistake.name, mistake.hint, _signature(key, outcomes)))
     return key
+
+
+def _expected(solution: Solution, exercise: Exercise, cases: list[Inputs]) -> list[Result]:
+    expected, how = [], " with the stand-ins" * (STAND_INS in cases[0])
+    for outcome in _run(solution, exercise, solution.code, cases):
+        if isinstance(outcome, Failure):
+            problem = f"the solution fails one of its own cases{how}.\n{outcome.message}"
+        elif any(
+            isinstance(x, np.ndarray) and np.isnan(x).any() for x in (outcome.values | outcome.gradients).values()
+        ):
+            problem = f"the solution gives NaN on one of its own cases{how}."
+        else:
+            expected.append(outcome)
+            continue
+        raise solution.slip_at(f'"{exercise.name}", "locked"', f"in {exercise.name}, {problem}")
+    return expected
 
 
 def _signature(key: ExerciseKey, outcomes: list[Outcome]) -> list[Outcome]:

@@ -15,6 +15,7 @@ from autograder.store.database import Store
 from autograder.store.records import EXERCISE, TRAINED, WRITTEN, Item
 from coursekit.errors import CourseError
 from coursekit.judging.key import Key, read_key
+from coursekit.notebook.editions import shipped_files
 from coursekit.spec import TRAINED_RESULT
 
 
@@ -32,7 +33,7 @@ class MarkScheme:
 
     @cached_property
     def shipped(self) -> dict[str, bytes]:
-        return {name: (self.solution.folder / name).read_bytes() for name in self.public.ships}
+        return shipped_files(self.solution.folder, self.public.ships, self.public.edition)
 
 
 def items_of(key: Key) -> list[Item]:

@@ -9,10 +9,11 @@ import msgspec
 from autograder.releasing.handouts import write_handout
 from autograder.releasing.keys import equivalent
 from autograder.releasing.mark_scheme import current_scheme, items_of
+from autograder.releasing.student_notebook import solved_notebook
 from autograder.source.course import Course
 from autograder.source.pairing import write_notebook
 from autograder.source.slips import require_sound
-from autograder.source.solution import solution_of
+from autograder.source.solution import Solution, solution_of
 from autograder.store.database import Store
 from autograder.store.outline import save_outline
 from autograder.store.records import Item, Outline, Release, ReleasedCell
@@ -26,8 +27,8 @@ from coursekit.notebook.written import TEXT_STUB
 def release(course: Course, store: Store, assignment: str) -> tuple[Path, list[Item]]:
     """Returns the handout and its items. Nothing is written unless the solution and every mistake behave."""
     solution = solution_of(course, assignment)
+    require_sound(solution, released_prompts(course, solution))
     scheme, notebook_path = current_scheme(course, store, solution), course.released_notebook(assignment)
-    require_sound(solution, released_prompts(course, assignment))
     key_path = notebook_path.with_suffix(".key")
     with store.transaction():
         keep_release(store, assignment, release_of(scheme.public))
@@ -38,6 +39,14 @@ def release(course: Course, store: Store, assignment: str) -> tuple[Path, list[I
     if not holds_equivalent(key_path, scheme.public):
         scheme.public.save(key_path)
     return write_handout(course, solution), scheme.items
+
+
+def write_solved(course: Course, assignment: str) -> Path:
+    solution, path = solution_of(course, assignment), course.root / "solved" / f"{assignment}.ipynb"
+    require_sound(solution, released_prompts(course, solution))
+    write_atomically(path.with_name(".gitignore"), b"*\n")  # A course's own may be older than this folder.
+    write_notebook(path, solved_notebook(solution, course.settings))
+    return path
 
 
 def release_of(key: Key) -> Release:
@@ -57,9 +66,10 @@ def released_key(course: Course, assignment: str) -> Key | None:
     return None
 
 
-def released_prompts(course: Course, assignment: str) -> list[str]:
-    key = released_key(course, assignment)
-    return [question.prompt for question in key.questions.values()] if key else []
+def released_prompts(course: Course, solution: Solution) -> list[str]:
+    """Another edition may word the same question otherwise, and use its words for plain text."""
+    key = released_key(course, solution.name)
+    return [one.prompt for one in key.questions.values()] if key and key.edition == solution.edition else []
 
 
 def holds_equivalent(path: Path, key: Key) -> bool:

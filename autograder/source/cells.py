@@ -2,10 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from nbformat import NotebookNode  # Takes a second to import.
+
+# nbgrader knows one spelling, and would release the answer under any other.
+DELIMITER = re.compile(r"^([ \t]*)#+[ \t]*(begin|end)[ \t_-]*solution\b.*$", re.IGNORECASE | re.MULTILINE)
+# A setting that students get with another value: its name, any remark, and that value.
+GIVEN = re.compile(r"(?im)^(\w+(?::[^=\n]+)? *= *).+?(  # (?!given:).*?)? +# *given: *(.+)$")
 
 
 def grading_metadata(cell: NotebookNode) -> dict[str, Any]:

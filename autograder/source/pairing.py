@@ -1,5 +1,7 @@
 """Keep `<a>.py` and `<a>.ipynb` in step. Either may be edited, and no edit is overwritten."""
 
+import copy
+import difflib
 import hashlib
 import json
 import re
@@ -8,19 +10,24 @@ from pathlib import Path
 
 import jupytext
 import nbformat
+from jupytext.cell_metadata import text_to_metadata
 from nbformat import NotebookNode
 
+from autograder.source.places import slip_on
 from coursekit.errors import CourseError
+from coursekit.notebook.cells import SETTINGS
+from coursekit.notebook.editions import EDITIONS, FULL, belongs
 from coursekit.notebook.files import write_atomically
 from coursekit.notebook.saved import fingerprint
 
 KERNEL = {"kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"}}
 KEPT_METADATA = ("nbgrader", "tags")
+SET_ASIDE = "in_its_editions"
 AGREED = "paired_content"  # In the notebook's metadata: what both files held when they last agreed.
 
 
 def read_source(folder: Path) -> NotebookNode:
-    """The assignment's solution notebook, after bringing the older of the two files up to date."""
+    """The cells of all editions, after bringing the older of the two files up to date."""
     script_path, notebook_path = folder / f"{folder.name}.py", folder / f"{folder.name}.ipynb"
     script, notebook = _read(script_path), _read(notebook_path)
     if script is None and notebook is None:
@@ -42,8 +49,18 @@ def read_source(folder: Path) -> NotebookNode:
         )
     newest.metadata[AGREED] = _content(newest)
     if newest.metadata[AGREED] != agreed:
-        write_notebook(notebook_path, newest)
+        write_notebook(notebook_path, _runnable(newest))
     return newest
+
+
+def _runnable(notebook: NotebookNode) -> NotebookNode:
+    """The full edition. The cells of the others are raw, and hide their headers from nbgrader."""
+    runnable = copy.deepcopy(notebook)
+    for at, cell in enumerate(runnable.cells):
+        if not belongs(cell.metadata.get("tags", []), FULL):
+            metadata = {"tags": cell.metadata.pop("tags"), SET_ASIDE: {"cell_type": cell.cell_type, **cell.metadata}}
+            runnable.cells[at] = nbformat.v4.new_raw_cell(cell.source, metadata=metadata, id=cell.id)
+    return runnable
 
 
 def tidy(cells: list[NotebookNode]) -> NotebookNode:
@@ -77,14 +94,31 @@ def _read(path: Path) -> NotebookNode | None:
         notebook = nbformat.reads(text, 4) if path.suffix == ".ipynb" else jupytext.reads(text, "py:percent")
     except (ValueError, nbformat.ValidationError) as error:
         raise CourseError(f"{path} cannot be read: {str(error)[:200]}") from error
-    # jupytext takes a header that it cannot parse for a plain cell, which would release its answer.
     for cell in notebook.cells:
-        if re.search("nbgrader|grade_id", str(cell.metadata)) and not isinstance(cell.metadata.get("nbgrader"), dict):
-            header = str(dict(cell.metadata))[:200]
-            raise CourseError(f"{path}: this cell header is not `nbgrader=` and valid JSON: {header}")
+        cell.metadata |= cell.metadata.pop(SET_ASIDE, {})
+        cell.cell_type = cell.metadata.pop("cell_type", cell.cell_type)
+    for number, line in enumerate(text.split("\n"), 1) if path.suffix == ".py" else ():
+        if problem := _header_problem(line):
+            raise slip_on(path, number, problem)
     if any(cell.get("attachments") for cell in notebook.cells):
         raise CourseError(f"{path} has a pasted picture, which the .py file cannot hold. List it in `ships` instead.")
     return notebook
+
+
+def _header_problem(line: str) -> str:
+    """jupytext takes a header that it cannot parse for a plain cell or a comment, which would release its answer."""
+    if not re.match(r"\s*#*\s*%.*(nbgrader|grade_id|\btags?\s*=)", line):
+        return ""
+    metadata = text_to_metadata(line.partition("%%")[2], allow_title=True)[1] if re.match("# ?%% ", line) else {}
+    if re.search("nbgrader|grade_id", line) and not isinstance(metadata.get("nbgrader"), dict):
+        return "this cell header is not `# %%`, `nbgrader=` and valid JSON."
+    if re.search(r"\btags?\s*=", line) and not isinstance(metadata.get("tags"), list):
+        return 'in a cell header, tags are written like `tags=["pytorch", "lab"]`.'
+    known = [*EDITIONS, SETTINGS]
+    for tag in (str(tag) for tag in metadata.get("tags", []) if tag not in known):
+        for meant in difflib.get_close_matches(tag.lower(), known, 1, 0.7):
+            return f"'{tag}' is no tag of ours. Is it '{meant}'?"
+    return ""
 
 
 def _content(notebook: NotebookNode | None) -> str | None:

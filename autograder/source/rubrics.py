@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 ITEM = re.compile(r"(?im)^[-*+] +\**([-+−]?\d*[.,]?\d+) points?\**:\**[ \t]*")
 FOR_THE_STUDENT = re.compile(r"(?i)[*_]*for the students?[*_]*:[*_]*\s*")
+FOR_STAFF = re.compile(r"(?im)(?:^[#*_> -]*|[*_]*\b)(?:rubric|(?:begin )?mark(?:ing)? scheme)[*_ ]*(?:[:.(]|=*$)")
 HEADING = re.compile(r"(?im)^[#*_ ]*rubric[*_:. ]*\s*\Z")
 
 
@@ -21,6 +22,11 @@ class Rubric:
 
     model_answer: str  # For staff alone.
     items: list[RubricItem]
+
+
+def without_rubric(cell: str) -> str:
+    """The model answer alone, whether the rubric below it is items or prose."""
+    return ITEM.split(FOR_STAFF.split(cell)[0])[0].strip().rstrip("=").strip()
 
 
 def read_rubric(cell: str) -> Rubric:

@@ -1,8 +1,10 @@
 """An assignment's solution folder, read as staff code needs it."""
 
+import copy
 import importlib
 import os
 import sys
+import traceback
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager
@@ -16,7 +18,9 @@ from nbformat import NotebookNode
 from autograder.authoring import Mistake
 from autograder.source.cells import grade_id, grading_metadata, is_answer, is_written
 from autograder.source.course import Course
-from autograder.source.pairing import read_source
+from autograder.source.numbering import Numbering, TextSlip
+from autograder.source.pairing import read_source, tidy
+from autograder.source.places import slip_at, slip_on
 from autograder.source.rubrics import Rubric, read_rubric
 from autograder.store.records import CHECK_PREFIX
 from coursekit.errors import CourseError
@@ -24,7 +28,7 @@ from coursekit.loading.definitions import Definitions
 from coursekit.loading.loader import Answer
 from coursekit.loading.programs import Reading
 from coursekit.notebook.cells import Cell
-from coursekit.notebook.editions import FULL
+from coursekit.notebook.editions import EDITIONS, FULL, belongs
 from coursekit.notebook.files import import_file
 from coursekit.notebook.template import Question
 from coursekit.running.quiet import without_start_up_lines
@@ -51,28 +55,76 @@ class Solution:
         return vars(self).setdefault(name, answer.value)
 
     @cached_property
+    def source(self) -> list[NotebookNode]:
+        """The cells of all editions."""
+        return list(read_source(self.folder).cells)
+
+    @property
+    def editions(self) -> list[str]:
+        named = {FULL, *(tag for cell in self.source for tag in cell.metadata.get("tags", []))}
+        return [edition for edition in EDITIONS if edition in named]
+
+    @cached_property
+    def cells(self) -> list[NotebookNode]:
+        """Of this edition, with the text as it was written."""
+        if self.edition not in self.editions:
+            known = ", ".join(self.editions)
+            raise CourseError(f"No cell of {self.name} is tagged for the edition '{self.edition}'. It has: {known}.")
+        cells = [cell for cell in self.source if belongs(cell.metadata.get("tags", []), self.edition)]
+        if repeated := [name for name, count in Counter(map(grade_id, cells)).items() if name and count > 1]:
+            raise self.slip_at(f'"{repeated[0]}"', f"two cells of the {self.edition} edition have this grade_id.")
+        return cells
+
+    @cached_property
     def notebook(self) -> NotebookNode:
-        notebook = read_source(self.folder)
-        if repeated := [name for name, count in Counter(map(grade_id, notebook.cells)).items() if name and count > 1]:
-            raise CourseError(f"{self.name}: two cells have the grade_id '{repeated[0]}'.")
-        return notebook
+        """This edition, as if it were the only one."""
+        cells = copy.deepcopy(self.cells)
+        for cell in cells:
+            cell.source = self._text_of(cell)
+            cell.metadata["tags"] = [tag for tag in cell.metadata.get("tags", []) if tag not in EDITIONS]
+        return tidy(cells)
+
+    @cached_property
+    def _numbering(self) -> Numbering:
+        return Numbering(
+            self.cells,
+            self.edition,
+            lambda name: any(one.extra_credit for one in self.assignment.exercises if one.name == name),
+        )
+
+    def _text_of(self, cell: NotebookNode) -> str:
+        try:
+            return self._numbering.text_of(cell)
+        except TextSlip as slip:
+            raise self.slip_at(slip.args[1], f"{slip.args[0]}.") from slip
+
+    def slip_at(self, text: str, problem: str, file: str = "") -> CourseError:
+        """An error that names the first line with this text, in the notebook or in another `file`."""
+        return slip_at(self.folder / (file or f"{self.name}.py"), self.edition, text, problem)
+
+    def slip_in(self, file: str, error: Exception, context: str = "") -> CourseError:
+        path = self.folder / file
+        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
+        line = lines[-1] if lines else getattr(error, "lineno", None)
+        return slip_on(path, line, f"{context}{type(error).__name__}: {error}")
 
     @cached_property
     def code(self) -> list[Cell]:
-        return [Cell(cell.source, grade_id(cell)) for cell in self.notebook.cells if cell.cell_type == "code"]
+        return [Cell(cell.source, grade_id(cell)) for cell in self.cells if cell.cell_type == "code"]
 
     @cached_property
     def answers(self) -> dict[str, str]:
-        return {grade_id(cell): cell.source for cell in self.notebook.cells if is_answer(cell)}
+        return {grade_id(cell): cell.source for cell in self.cells if is_answer(cell)}
 
     @cached_property
     def points(self) -> dict[str, float]:
         """Of each exercise and of the trained result, in the notebook's order."""
-        checks = [cell for cell in self.notebook.cells if grading_metadata(cell).get("grade") and not is_written(cell)]
+        checks = [cell for cell in self.cells if grading_metadata(cell).get("grade") and not is_written(cell)]
         points = {grade_id(cell).removeprefix(CHECK_PREFIX): _points(cell) for cell in checks}
         if unpaired := (points.keys() - {TRAINED_RESULT}) ^ self.answers.keys():
             name = min(unpaired)
-            raise CourseError(f"{self.name}: '{name}' needs both a solution cell and a cell '{CHECK_PREFIX}{name}'.")
+            problem = f"'{name}' needs both a solution cell and a cell '{CHECK_PREFIX}{name}', each with its header."
+            raise self.slip_at(f'{name}", "locked"', problem)
         return points
 
     @cached_property
@@ -90,7 +142,7 @@ class Solution:
 
     @cached_property
     def rubrics(self) -> dict[str, Rubric]:
-        return {grade_id(cell): read_rubric(cell.source) for cell in self.notebook.cells if is_written(cell)}
+        return {grade_id(cell): read_rubric(self._text_of(cell)) for cell in self.cells if is_written(cell)}
 
     @property
     def mistakes(self) -> list[Mistake]:
@@ -104,9 +156,9 @@ class Solution:
         if name not in self._modules:
             try:
                 with self.importable():
-                    self._modules[name] = import_file(self.folder / f"{name}.py")
+                    self._modules[name] = import_file(self.folder / f"{name}.py", self.edition)
             except Exception as error:
-                raise CourseError(f"{self.folder / name}.py: {type(error).__name__}: {error}") from error
+                raise self.slip_in(f"{name}.py", error) from error
         return self._modules[name]
 
     def _declared(self, module: str, name: str) -> Any:
@@ -140,9 +192,9 @@ class Solution:
                 del sys.modules[name]
 
 
-def solution_of(course: Course, assignment: str) -> Solution:
-    """In the edition that the course has picked."""
-    return Solution(course.solution_folder(assignment), course.settings.edition.get(assignment, FULL))
+def solution_of(course: Course, assignment: str, edition: str | None = None) -> Solution:
+    """In the edition that the course has picked, unless another is named."""
+    return Solution(course.solution_folder(assignment), edition or course.settings.edition.get(assignment, FULL))
 
 
 def _points(cell: NotebookNode) -> float:

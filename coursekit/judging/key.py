@@ -8,9 +8,11 @@ from typing import Any
 
 from coursekit.errors import CourseError
 from coursekit.notebook.cells import Cell
+from coursekit.notebook.editions import FULL
 from coursekit.notebook.files import write_atomically
 from coursekit.notebook.template import Question, Template
 from coursekit.running import wire
+from coursekit.running.answers import STAND_INS
 from coursekit.running.outcomes import Outcome, from_json
 from coursekit.spec import Inputs, Result, TrainedResult
 
@@ -39,6 +41,7 @@ class ExerciseKey:
     edges: list[str] = field(default_factory=list)  # For each case: which edge it is, or "".
     rules: list[str] = field(default_factory=list)  # For each case: the name of the rule that brought it, or "".
     landmarks: list[dict[str, Any]] = field(default_factory=list)  # For each public case: see diagnosis/watching.py.
+    with_stand_ins_expected: list[Result] = field(default_factory=list)  # For each case, if it has stand-ins.
 
     def __post_init__(self) -> None:
         for name in ("edges", "rules"):
@@ -49,10 +52,14 @@ class ExerciseKey:
             return [value for value, rule in zip(values, self.rules, strict=False) if rule not in rules]
 
         mistakes = [replace(mistake, outcomes=kept(mistake.outcomes)) for mistake in self.mistakes]
-        names = ("cases", "expected", "edges", "rules", "landmarks")
+        names = ("cases", "expected", "edges", "rules", "landmarks", "with_stand_ins_expected")
         lists: dict[str, Any] = {name: kept(getattr(self, name)) for name in names}
         # A mistake that showed only under those rules now does what the solution does, which no wrong answer matches.
         return replace(self, mistakes=mistakes, **lists)
+
+    def with_stand_ins(self) -> "ExerciseKey":
+        cases = [case | {STAND_INS: True} for case in self.cases]
+        return replace(self, cases=cases, expected=self.with_stand_ins_expected, mistakes=[])
 
     @property
     def has_gradients(self) -> bool:
@@ -70,6 +77,7 @@ class Key:
     questions: dict[str, Question]
     cells: list[Cell]  # The code cells as released.
     prose: list[str]  # Fingerprints of the text cells as released, to tell a student's own text from them.
+    edition: str = FULL
 
     @property
     def template(self) -> Template:
@@ -107,7 +115,8 @@ def read_key(path: Path) -> Key:
 
 
 def read_exercise(item: dict[str, Any]) -> ExerciseKey:
-    item["expected"] = [Result(**result) for result in item["expected"]]
+    for name in ("expected", "with_stand_ins_expected"):
+        item[name] = [Result(**result) for result in item.get(name, [])]
     item["mistakes"] = [
         KnownMistake(mistake["name"], mistake["hint"], [from_json(outcome) for outcome in mistake["outcomes"]])
         for mistake in item["mistakes"]

@@ -9,6 +9,7 @@ import numpy as np
 from coursekit.judging.comparing import Stage, compare, same_value, show
 from coursekit.judging.key import ExerciseKey
 from coursekit.loading.failures import LACKING, RULE, Failure, shorten
+from coursekit.running.bans import BANNED
 from coursekit.running.outcomes import Outcome
 from coursekit.spec import Inputs, Result
 
@@ -31,6 +32,7 @@ class Verdict:
     edge: str = ""  # The only kind of case that it fails.
     line: str = ""  # The student's line that the diagnosis points to.
     line_number: int = 0
+    waits_for: str = ""  # A faulty part that it joins, and that keeps it from working.
 
     @property
     def score(self) -> float:
@@ -45,6 +47,10 @@ class Verdict:
         return self.stage == Stage.PASSED
 
     @property
+    def works(self) -> bool:
+        return self.passed and not self.waits_for
+
+    @property
     def explanation(self) -> str:
         return explained(self.message, self.hint, self.line, self.line_number)
 
@@ -55,6 +61,9 @@ def explained(message: str, hint: str, line: str, line_number: int) -> str:
 
 
 def judge(key: ExerciseKey, outcomes: Sequence[Outcome]) -> Verdict:
+    for case, outcome in zip(key.cases, outcomes, strict=True):
+        if BANNED in case and isinstance(outcome, Failure) and outcome.kind == RULE:
+            return Verdict(key.name, Stage.EXCEPTION, 0.0, key.points, outcome.message)
     for outcome in outcomes:
         if isinstance(outcome, Failure) and outcome.kind == LACKING:
             return Verdict(key.name, Stage.EXCEPTION, 0.0, key.points, outcome.message, in_doubt=True)
@@ -72,7 +81,7 @@ def judge(key: ExerciseKey, outcomes: Sequence[Outcome]) -> Verdict:
     credit, message = CREDIT.get(first.stage, 0.0), first.message
     if first.stage > Stage.EXCEPTION:
         message = f"With {_show_inputs(inputs)}: {message}"
-    elif any(difference.stage > Stage.EXCEPTION for difference in differences):
+    elif any(one.stage > Stage.EXCEPTION and BANNED not in key.cases[at] for at, one in enumerate(differences)):
         message += f"\nOther cases run; this one has {_show_inputs(inputs)}."
     if not ordinary:
         message = shorten(f"Right on the ordinary cases, but not on an edge: {key.edges[shown]}.\n{message}", 1000)

@@ -26,7 +26,7 @@ class Answer:
     """`value` is the function or class, unless `failure` says why there is none."""
 
     def __init__(self, program: Program, more_names: Mapping[str, Any] | None = None) -> None:
-        name, self._definition = program.name, program.definition
+        name, self.program, self._definition = program.name, program, program.definition
         self._missing = {
             lost: Failure("SyntaxError", parse_cell(cell.source).error) for lost, cell in program.broken.items()
         }
@@ -48,6 +48,9 @@ class Answer:
         self.value = namespace.get(name)
         absent = Failure(NOT_WRITTEN, f"Nothing defines `{name}`. Keep its name, and run its cell.")
         self.failure = None if name in namespace else self._missing.get(name, absent)
+
+    def replace_globals(self, names: Mapping[str, Any]) -> None:
+        self._namespace |= names
 
     def explain(self, error: BaseException) -> Failure:
         undefined = UNDEFINED_NAME.search(str(error)) if isinstance(error, NameError) else None

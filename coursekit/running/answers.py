@@ -16,9 +16,11 @@ from coursekit.loading.loader import Answer
 from coursekit.loading.programs import Program
 from coursekit.running import wire
 from coursekit.running.arguments import GUARDED, Guard
+from coursekit.running.bans import BANNED, obeys
 from coursekit.running.outcomes import Outcome, plain_result, to_json
 from coursekit.spec import Exercise, Inputs, Result
 
+STAND_INS = "with stand-ins for its parts"  # In a case's inputs.
 NOISE = "Your answer gives another result each time, and the result does not depend on the inputs."
 
 
@@ -51,7 +53,11 @@ def standard_settings(frameworks: Sequence[str]) -> Iterator[None]:
 
 def run_case(answer: Answer, exercise: Exercise, inputs: Inputs, guard: Guard | None = None) -> Outcome:
     try:
+        if BANNED in inputs:
+            return obeys(answer.program, **inputs[BANNED])
         inputs = copy.deepcopy(inputs)
+        if inputs.pop(STAND_INS, False):
+            answer.replace_globals(exercise.stand_ins)
         with (
             (guard or Guard()).around(answer.value)
             if inputs.pop(GUARDED, False)

@@ -9,6 +9,7 @@ from functools import cached_property
 from coursekit.diagnosis.faulty_parts import blame_parts
 from coursekit.diagnosis.known_outcomes import with_hint
 from coursekit.errors import CourseError
+from coursekit.judging.key import ExerciseKey
 from coursekit.judging.verdicts import Verdict, best_verdict
 from coursekit.loading.definitions import Definitions
 from coursekit.loading.programs import Program, Reading, orders_of, programs_for
@@ -16,7 +17,7 @@ from coursekit.notebook.cells import Cell
 from coursekit.notebook.code import code_cells
 from coursekit.notebook.files import import_file
 from coursekit.notebook.saved import SavedCell
-from coursekit.running.answers import run_answer
+from coursekit.running.answers import STAND_INS, run_answer
 from coursekit.spec import Exercise
 from coursekit.student.diagnosing import Diagnostician
 from coursekit.student.handout import Handout
@@ -85,19 +86,23 @@ class Checker:
 
     @cached_property
     def exercises(self) -> dict[str, Exercise]:
-        assignment = import_file(self.handout.code_folder / "cases.py").ASSIGNMENT
+        assignment = import_file(self.handout.code_folder / "cases.py", self.key.edition).ASSIGNMENT
         return {exercise.name: exercise for exercise in assignment.exercises}
 
     def verdict(self, work: Work, name: str, afresh: bool = False) -> Verdict:
         """Runs the answer only if it has changed, or `afresh`, which also lets it print."""
         if name not in self.key.exercises:
             raise CourseError(f"There is no exercise '{name}'. There are: {', '.join(self.key.exercises)}.")
-        key, programs = self.key.exercises[name], work.programs(name)
-        state = (name, *(program.fingerprint for program in programs))
+        key = self.key.exercises[name]
+        verdict = self._judged(work, key, afresh)
+        parts = {} if verdict.passed else {part: self._judged(work, self.key.exercises[part]) for part in key.joins}
+        return blame_parts(key, verdict, parts, lambda other: self._judged(work, other))
+
+    def _judged(self, work: Work, key: ExerciseKey, afresh: bool = False) -> Verdict:
+        programs, exercise = work.programs(key.name), self.exercises[key.name]
+        state = (key.name, STAND_INS in key.cases[0], *(program.fingerprint for program in programs))
         if afresh or state not in self._remembered:
             with redirect_stdout(sys.stdout if afresh else io.StringIO()), redirect_stderr(io.StringIO()):
-                outcomes = [run_answer(one, self.exercises[name], key.cases, self.key.frameworks) for one in programs]
+                outcomes = [run_answer(one, exercise, key.cases, self.key.frameworks) for one in programs]
             self._remembered[state] = with_hint(key, *best_verdict(key, outcomes))
-        verdict = self._remembered[state]
-        parts = {} if verdict.passed else {part: self.verdict(work, part) for part in key.joins}
-        return blame_parts(key, verdict, parts)
+        return self._remembered[state]

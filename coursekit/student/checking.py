@@ -75,15 +75,15 @@ def check(name: str) -> None:
 def passes(*names: str) -> bool:
     """Whether these answers have been run, and are right."""
     work = _work()
-    return all(_checker().verdict(work, name).passed and not work.not_run(name) for name in names)
+    return all(one.works and not work.not_run(one.exercise) for one in _verdicts(work, names))
 
 
 def ready(*names: str) -> bool:
     """Whether these answers have been run, and give the right shapes. If not, says what to do."""
     work = _work()
-    verdicts = [_checker().verdict(work, name) for name in dict.fromkeys(names)]
+    verdicts = _verdicts(work, names)
     waiting = [verdict.exercise for verdict in verdicts if verdict.stage <= Stage.SHAPE]
-    not_run = list(dict.fromkeys(missing for name in names for missing in work.not_run(name)))
+    not_run = list(dict.fromkeys(missing for one in verdicts for missing in work.not_run(one.exercise)))
     if waiting:
         Notice(f"○ This cell waits for {_listed(waiting)}.", "Run it again when the checks pass.").show()
     elif not_run:
@@ -146,9 +146,18 @@ def _work() -> Work:
     return Work(handout, cells_run(), notebook)
 
 
+def _verdicts(work: Work, names: Iterable[str]) -> list[Verdict]:
+    """With those of the parts that they wait for. What this handout provides, and does not ask for, is passed over."""
+    checker, found = _checker(), dict[str, Verdict]()
+    for name in (waiting := list(names)):
+        if name in checker.key.exercises and name not in found:
+            found[name] = checker.verdict(work, name)
+            waiting += checker.key.exercises[name].joins if found[name].waits_for else []
+    return list(found.values())
+
+
 def _dev_figures(work: Work) -> DevFigures:
-    checker = _checker()
-    return DevFigures(checker.handout, work, lambda name: checker.verdict(work, name).passed)
+    return DevFigures(_checker().handout, work, lambda name: all(one.works for one in _verdicts(work, [name])))
 
 
 def _listed(names: Iterable[str]) -> str:

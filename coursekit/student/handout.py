@@ -7,6 +7,7 @@ from pathlib import Path
 
 from coursekit.errors import CourseError
 from coursekit.judging.key import Key, read_key
+from coursekit.notebook.editions import shipped_files
 from coursekit.running.quiet import without_start_up_lines
 
 
@@ -18,7 +19,7 @@ class Handout:
 
     @property
     def shipped(self) -> dict[str, bytes]:
-        return {name: (self.code_folder / name).read_bytes() for name in self.key.ships}
+        return shipped_files(self.code_folder, self.key.ships, self.key.edition)
 
     def prepare_imports(self) -> None:
         if str(self.code_folder) not in sys.path:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from coursekit.diagnosis.faulty_parts import blame_parts
 from coursekit.diagnosis.known_outcomes import with_hint
+from coursekit.judging.key import ExerciseKey
 from coursekit.judging.verdicts import Verdict, best_verdict
 from coursekit.loading.own_modules import COURSE_PACKAGES, imported_names
 from coursekit.notebook.cells import Cell
@@ -27,8 +28,13 @@ def graders_job(handout: Handout, cells: list[Cell], own: dict[str, bytes]) -> J
 
 
 def as_the_grader_will(handout: Handout, cells: list[Cell], own: dict[str, bytes]) -> dict[str, Verdict]:
-    key = handout.key
-    cases = {name: exercise.cases for name, exercise in key.exercises.items()}
-    runs = run_job(replace(graders_job(handout, cells, own), cases=cases))
-    found = {name: with_hint(one, *best_verdict(one, runs[name].outcomes)) for name, one in key.exercises.items()}
-    return {name: blame_parts(key.exercises[name], verdict, found) for name, verdict in found.items()}
+    def judged(*keys: ExerciseKey) -> dict[str, Verdict]:
+        runs = run_job(replace(graders_job(handout, cells, own), cases={key.name: key.cases for key in keys}))
+        return {key.name: with_hint(key, *best_verdict(key, runs[key.name].outcomes)) for key in keys}
+
+    exercises = handout.key.exercises
+    found = judged(*exercises.values())
+    return {
+        name: blame_parts(exercises[name], verdict, found, lambda key: judged(key)[key.name])
+        for name, verdict in found.items()
+    }

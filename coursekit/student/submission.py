@@ -129,7 +129,9 @@ def _show_score(
             Notice(f"✗ {name} needs what the grader lacks", f"{verdict.message}\n{advice}", BAD).show()
         elif Stage.NOT_WRITTEN < verdict.stage < Stage.PASSED and not verdict.blamed:
             verdict_notice(verdict, key.exercises[name].has_gradients).show()
-    figures = DevFigures(handout, Work(handout, [], notebook), lambda name: verdicts[name].passed)
+    figures = DevFigures(
+        handout, Work(handout, [], notebook), lambda name: name not in verdicts or verdicts[name].works
+    )
     summary_notice(key, verdicts, weights_notice(key, folder, figures) if key.trained else None, next_step=False).show()
 
 

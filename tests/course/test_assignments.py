@@ -32,7 +32,12 @@ def test_what_is_committed_is_what_release_makes(released_course, assignment):
 
 @every_assignment
 def test_mistakes_are_caught_and_other_correct_answers_pass(released_course, assignment, caplog):
-    findings = verify(Course(released_course), assignment, 3, ROOT / "tests" / "answers" / f"{assignment}.py")
+    findings = verify(
+        Course(released_course),
+        Classroom(released_course, assignment).reference,
+        3,
+        ROOT / "tests" / "answers" / f"{assignment}.py",
+    )
     assert [fault for finding in findings for fault in finding.faults] == []
     assert [one.exercise for one in findings if one.mistakes < 3 or one.alternatives < 2] == []
     assert "Object was never used" not in caplog.text

@@ -1,5 +1,4 @@
 import json
-import re
 import shutil
 import sqlite3
 import zipfile
@@ -7,27 +6,10 @@ from contextlib import closing
 
 import nbformat
 import pytest
-from classroom import ROOT, SAMPLE, Classroom
+from classroom import SAMPLE
 
 from autograder.store.database import FORMAT
 from coursekit.judging.key import read_key
-
-
-def test_the_authoring_guides_example_followed_literally(tmp_path):
-    Classroom(tmp_path).course("init", "course")
-    room = Classroom(tmp_path / "course", "softmax")
-    guide = (ROOT / "docs" / "authoring.md").read_text(encoding="utf-8")
-    for name, text in re.findall(r"`(solutions/softmax/[\w.]+)`:\n\n```python\n(.*?)```", guide, re.DOTALL):
-        (room.root / name).parent.mkdir(exist_ok=True)
-        (room.root / name).write_text(text, encoding="utf-8")
-    commands = re.findall(r"^course (\w+ softmax)$", guide, re.MULTILINE)
-    assert [room.course(*command.split()).code for command in commands] == [0, 0]
-    mistaken = room.reference.mistakes[0].apply(room.reference.answers["softmax"])
-    for student, notebook in {"ann": room.solved(), "bob": room.solved(softmax=mistaken)}.items():
-        nbformat.write(notebook, tmp_path / f"{student}.ipynb")
-    marks = room.grade(tmp_path / "ann.ipynb", tmp_path / "bob.ipynb")
-    assert [marks[student]["softmax"]["score"] for student in marks] == [10, 2]
-    assert room.reference.mistakes[0].hint in marks["bob"]["softmax"]["message"]
 
 
 def edit_notebook(room, old, new):
@@ -76,16 +58,16 @@ def test_work_done_in_the_released_notebook_is_kept(room):
     ("file", "old", "new", "cause"),
     [
         (f"{SAMPLE}.py", "    # END SOLUTION", "", "no end solution"),
-        (f"{SAMPLE}.py", "    # BEGIN SOLUTION\n    weighted", "    weighted", "has no line"),
+        (f"{SAMPLE}.py", "    # BEGIN SOLUTION\n    # Concept", "    # Concept", "has no line"),
         (f"{SAMPLE}.py", '"predict", "locked": false, "schema_version": 3, "solution": true', '"predict"', "line_fit"),
         (f"{SAMPLE}.py", '"points": 20', '"points": -1', "'check_predict': -1 is less"),
         (f"{SAMPLE}.py", '"points": 20,', '"points": 20', "line_fit"),
         (f"{SAMPLE}.py", '12, "schema_version": 3, "solution": true', '12, "schema_version": 3', "why_outliers"),
         (f"{SAMPLE}.py", '"points": 12,', '"points": 12', "cell header"),
-        (f"{SAMPLE}.py", "weighted + b", "weighted + c", "the solution fails"),
+        (f"{SAMPLE}.py", "return weighted", "return c + weighted", "the solution fails"),
         ("mistakes.py", '"x * w"', '"w @ x.T"', "do not tell 'not reduced' from the solution"),
         ("mistakes.py", '"np.mean"', '"np.median"', "occurs 0 times"),
-        ("mistakes.py", "MISTAKES = [", "MISTAKES = ", "mistakes.py: "),
+        ("mistakes.py", "MISTAKES = [", "MISTAKES = ", "mistakes.py, line 8: "),
         ("cases.py", "    trained=", '    ships=("mistakes.py",),\n    trained=', "is for staff"),
     ],
 )

@@ -89,7 +89,11 @@ check("absolute_error")
 # %% [markdown] nbgrader={"grade": true, "grade_id": "why_outliers", "locked": false, "points": 12, "schema_version": 3, "solution": true}
 # Squaring lets one large residual outweigh many small ones.
 #
-# Rubric: all points for naming the square.
+# Rubric:
+# - 8 points: Names the square.
+#   For the student: How the loss weighs large errors.
+# - 4 points: Says that one residual can outweigh the rest.
+#   For the student: What follows for the fit.
 
 # %% [markdown]
 # **Question 2.** What would happen without the bias, and on which data would nobody notice?
