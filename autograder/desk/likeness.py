@@ -3,11 +3,11 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.cluster.hierarchy import leaves_list, linkage
 from scipy.spatial.distance import squareform
-from sklearn.feature_extraction.text import TfidfVectorizer
 
 NEAR_IDENTICAL = 0.8  # Of their words and pairs of words.
 
@@ -23,7 +23,7 @@ def likeness_of(texts: Mapping[str, str]) -> Likeness:
     empty = sorted(texts.keys() - names)
     if len(names) < 2:
         return Likeness(names + empty, {})
-    counts = TfidfVectorizer(analyzer=_words_and_pairs, binary=True).fit_transform([texts[name] for name in names])
+    counts = _vectors([texts[name] for name in names], analyzer=_words_and_pairs, binary=True)
     distances = np.clip(1 - (counts @ counts.T).toarray(), 0, 1)
     tree = linkage(squareform(distances, checks=False), "average", optimal_ordering=True)
     # Unweighted, or the few words that a copier changed would outweigh all the rest.
@@ -43,8 +43,14 @@ def relevance(query: str, texts: Sequence[str]) -> np.ndarray:
     def stems(text: str) -> list[str]:
         return ["", *(word[:6] for word in _words(text) if len(word) > 2)]
 
-    vectors = TfidfVectorizer(analyzer=stems, sublinear_tf=True).fit_transform([query, *texts])
+    vectors = _vectors([query, *texts], analyzer=stems, sublinear_tf=True)
     return np.asarray((vectors[1:] @ vectors[0].T).toarray()).ravel()
+
+
+def _vectors(texts: Sequence[str], **options: Any) -> Any:
+    from sklearn.feature_extraction.text import TfidfVectorizer  # Takes a second, which passes while the browser opens.
+
+    return TfidfVectorizer(**options).fit_transform(texts)
 
 
 def _words(text: str) -> list[str]:

@@ -10,8 +10,8 @@ from msgspec import Meta, Struct
 from autograder.desk.answers import Answer, Answers
 from autograder.grading.marks import adjustment_of, points_by_rubric
 from autograder.grading.publishing import publish
-from autograder.grading.rubrics import rubric_of
 from autograder.store.records import WRITTEN, Comment, GivenMark, Item, RubricEdit
+from autograder.store.rubrics import rubric_of
 from coursekit.errors import CourseError
 
 MOST_ITEMS = 50

@@ -14,10 +14,10 @@ from autograder.desk.prose import prose_html
 from autograder.desk.saving import Given, Save, as_given, standing_mark
 from autograder.grading.marking_copy import BESIDE, is_added, read_marking_copy
 from autograder.grading.marks import points_by_rubric
-from autograder.grading.rubrics import rubric_of
 from autograder.source.cells import grade_id
 from autograder.source.settings import in_zone
 from autograder.store.records import Comment, GivenMark, Item
+from autograder.store.rubrics import rubric_of
 
 NOTHING_TO_ADD = "To be marked by hand."
 

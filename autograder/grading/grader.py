@@ -11,6 +11,7 @@ from autograder.grading.attempt import Rules, Work
 from autograder.grading.diagnoses import diagnose_class, undiagnosed
 from autograder.grading.marks import void_items
 from autograder.grading.publishing import Changes, hand_over, publish, publish_class
+from autograder.grading.rubrics import take_rubrics
 from autograder.intake.attempts import take_in
 from autograder.intake.enrolment import Student, class_of
 from autograder.intake.uploads import Upload
@@ -52,6 +53,7 @@ def grade(course: Course, store: Store, assignment: str, uploads: Iterable[Uploa
     require_questions_kept(scheme.solution, released_prompts(course, scheme.solution))
     if not store.releases.all(assignment) and (key := released_key(course, assignment)):
         keep_release(store, assignment, release_of(key))  # It was released in another copy of the course.
+    take_rubrics(store, scheme.solution)
     return Grader(course, store, scheme, options).grade(uploads)
 
 

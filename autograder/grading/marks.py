@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from autograder.grading.rubrics import rubric_of
 from autograder.intake.enrolment import Student
 from autograder.source.course import Course
 from autograder.store.database import Store
@@ -21,6 +20,7 @@ from autograder.store.records import (
     Result,
     RubricEdit,
 )
+from autograder.store.rubrics import rubric_of
 from coursekit.errors import CourseError
 
 Said = TypeVar("Said", GivenMark, Comment)

@@ -10,13 +10,14 @@ from msgspec.structs import replace
 
 from autograder.grading.marks import Marking, adjustment_of, points_by_rubric
 from autograder.grading.publishing import publish_class
-from autograder.grading.rubrics import rubric_of, take_rubrics, words_of
+from autograder.grading.rubrics import take_rubrics, words_of
 from autograder.intake.enrolment import Student, class_of
 from autograder.source.course import Course
 from autograder.source.solution import solution_of
 from autograder.store.database import Store
 from autograder.store.gradebook import Gradebook
 from autograder.store.records import FORMAT_1, THROUGH_NBGRADER, Comment, GivenMark, Item, Outline, RubricEdit
+from autograder.store.rubrics import rubric_of
 
 Said = TypeVar("Said", GivenMark, Comment, RubricEdit)
 

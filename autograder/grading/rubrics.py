@@ -1,6 +1,6 @@
-"""The rubrics that marks are given by: the solution's items, with what markers have made of them."""
+"""Taking the solution's rubrics into the store, and markers' edits back out of it."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from difflib import SequenceMatcher
 
@@ -11,15 +11,10 @@ from autograder.source.rubrics import Rubric, RubricItem
 from autograder.source.solution import Solution, solution_of
 from autograder.store.database import Store
 from autograder.store.files import digest
-from autograder.store.records import Item, RubricEdit
+from autograder.store.records import RubricEdit
+from autograder.store.rubrics import out_of
 
 LIKENESS_OF_A_REWORDED_ITEM = 0.6
-
-
-def rubric_of(store: Store, assignment: str, question: Item, ticked: Collection[str] = ()) -> list[RubricEdit]:
-    """A removed item stays for an answer that has it. If the question's points change, items keep their share."""
-    latest = {edit.id: edit for edit in store.rubrics.about(assignment, question.name)}
-    return [_out_of(edit, question.points) for edit in latest.values() if not edit.removed or edit.id in ticked]
 
 
 def take_rubrics(store: Store, solution: Solution) -> bool:
@@ -41,7 +36,7 @@ def edited_rubrics(course: Course, store: Store, assignment: str) -> dict[str, R
         log, points = store.rubrics.about(assignment, name), solution.questions[name].points
         log += _differences({edit.id: edit for edit in log if edit.from_solution}, rubric.items, points)
         latest = {edit.id: edit for edit in log}.values()
-        items = [words_of(_out_of(edit, points)) for edit in latest if not edit.removed]
+        items = [words_of(out_of(edit, points)) for edit in latest if not edit.removed]
         if items != rubric.items and not all(edit.from_solution for edit in latest):
             found[name] = Rubric(rubric.model_answer, items)
     return found
@@ -49,12 +44,6 @@ def edited_rubrics(course: Course, store: Store, assignment: str) -> dict[str, R
 
 def words_of(edit: RubricEdit) -> RubricItem:
     return RubricItem(edit.points, edit.for_marker, edit.for_student)
-
-
-def _out_of(edit: RubricEdit, points: float) -> RubricEdit:
-    if edit.out_of in (0, points):
-        return edit
-    return replace(edit, points=round(edit.points * points / edit.out_of, 6), out_of=points)
 
 
 def _differences(known: Mapping[str, RubricEdit], items: Sequence[RubricItem], points: float) -> list[RubricEdit]:
@@ -67,7 +56,7 @@ def _differences(known: Mapping[str, RubricEdit], items: Sequence[RubricItem], p
     edits = []
     for at, item in enumerate(items):
         name = ids.get(at) or digest(repr([at, item]).encode())[:8]  # The same in every copy of the course.
-        if name not in known or known[name].removed or words_of(_out_of(known[name], points)) != item:
+        if name not in known or known[name].removed or words_of(out_of(known[name], points)) != item:
             words = item.for_marker, item.for_student
             edits.append(RubricEdit(name, item.points, points, *words, from_solution=True, is_expected=True))
     gone = [old for old in known.values() if old.id not in ids.values() and not old.removed]

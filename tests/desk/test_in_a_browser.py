@@ -2,6 +2,7 @@
 
 import re
 import sqlite3
+import threading
 from contextlib import closing
 
 import nbformat
@@ -13,6 +14,7 @@ from selenium.webdriver import ActionChains
 from selenium.webdriver.common.by import By
 from selenium.webdriver.common.keys import Keys
 from selenium.webdriver.support.wait import WebDriverWait
+from werkzeug.serving import make_server
 
 pytestmark = needs_a_browser
 RUN = "window.hacked=1"
@@ -87,7 +89,18 @@ def kim(drivers):
 
 
 @pytest.fixture
-def server(room):
+def server(marker):
+    """In this process, which has imported everything already."""
+    desk = marker().desk
+    started = make_server("127.0.0.1", 0, desk.app, threaded=True)
+    started.address = f"http://127.0.0.1:{started.port}/?token={desk.token}"
+    threading.Thread(target=started.serve_forever, args=[0.02]).start()
+    yield started
+    started.shutdown()
+
+
+@pytest.fixture
+def command(room):
     with DeskServer(room.root) as started:
         yield started
 
@@ -154,7 +167,8 @@ def test_two_markers_on_one_answer(room, server, kim, drivers):
     assert scores(room) == [0, float(lou.text("#score"))]
 
 
-def test_a_server_that_is_killed_in_the_middle_of_a_save(room, server, kim):
+def test_a_server_that_is_killed_in_the_middle_of_a_save(room, command, kim):
+    server = command
     key, journal = kim.visit(server, "Kim").key, room.root / "gradebook.db-journal"
     with closing(sqlite3.connect(room.root / "gradebook.db", isolation_level=None)) as reader:
         reader.execute("BEGIN")

@@ -78,7 +78,6 @@ def test_marks_follow_the_rubric_and_the_points_in_the_solution(room, marker):
         "4 points: Draws it.\n#   For the student: Show it.",
     )
     room.grade()
-    kim.page()
     assert scores(room) == {"ann": "14", "bob": "4", "ed": "0"}
     # Bob's item has left the solution. It stays for him, and is not mistaken for the new one.
     assert [(one["points"], one["for_marker"], one["used"]) for one in kim.rubric] == [

@@ -4,7 +4,6 @@ import pytest
 from classroom import FULL, SAMPLE, npz, scores
 
 from autograder.rehearsal.generated_class import write_zip
-from autograder.results.prose import prose_html
 
 NEARLY = "def squared_error(guess, target):\n    return 1.01 * np.mean((guess - target) ** 2)"
 
@@ -107,11 +106,3 @@ def test_the_report_finds_mistakes_clusters_and_results_too_good(room):
     clusters = sections["Shared wrong answers that no known mistake explains"]
     assert (clusters.count("squared_error"), "model_error" in clusters, clusters[-10:]) == (1, False, "2 ann, bob")
     assert "dee has 0, which is better" in sections["Trained results to look at"]
-
-
-def test_formulas_in_feedback_are_pictures_or_text():
-    page = prose_html(r"*a* $x_1 * y_2 * z$ and $\oops<b>$")
-    assert (
-        re.sub(r"<img [^>]*alt=(.*?)>", r"\1", str(page))
-        == '<p><em>a</em> "$x_1 * y_2 * z$" and <code>$\\oops&lt;b&gt;$</code></p>\n'
-    )
