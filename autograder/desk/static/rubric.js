@@ -29,10 +29,10 @@ export class Rubric {
     const row = $("#rubric-item").content.cloneNode(true);
     Object.assign($("input", row), { value: item.id, onchange: () => this.onToggle(item.id) });
     $("kbd", row).textContent = at < 9 ? at + 1 : "";
-    $("b", row).textContent = signed(item.points);
+    $("label > b", row).textContent = signed(item.points);
     $("div", row).innerHTML = item.html;
     $("label", row).title = item.for_student ? `The student reads: ${item.for_student}` : "The student reads nothing.";
-    $("p", row).textContent = item.dispute;
+    $(".unsaved", row).textContent = item.dispute;
     Object.assign($("button", row), { ariaLabel: `Edit item ${at + 1}`, onclick: () => this.onEdit(this.find(item.id)) });
     return row;
   }
