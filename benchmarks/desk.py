@@ -112,17 +112,13 @@ def main() -> None:
         course = Course(Path(scratch, "course"))
         ours, presses, start_up = at_the_desk(course, options.assignment, min(options.answers, options.students - 1))
         print(f"desk: first answer {start_up:.1f} s after the command")
+        print(f"desk: median {median(ours):.0f} ms, 95% {quantiles(ours, n=20)[-1]:.0f} ms, worst {max(ours):.0f} ms")
         print(
-            f"desk: next answer in {median(ours):.0f} ms (median), {quantiles(ours, n=20)[-1]:.0f} ms (95%), {max(ours):.0f} ms (worst)"
-        )
-        print(
-            f"desk: {fmean(presses):.2f} keys an answer; at most three for {fmean(count <= 3 for count in presses):.0%}",
+            f"desk: {fmean(presses):.2f} keys an answer; up to three for {fmean(keys <= 3 for keys in presses):.0%}",
             flush=True,
         )
         stock = in_formgrader(course, options.stock)
-        print(
-            f"formgrader: next submission in {median(stock):.0f} ms (median), {median(stock) / median(ours):.0f} times ours"
-        )
+        print(f"formgrader: median {median(stock):.0f} ms, {median(stock) / median(ours):.0f} times ours")
 
 
 if __name__ == "__main__":

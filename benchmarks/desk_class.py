@@ -24,8 +24,10 @@ def graded_class(folder: Path, assignment: str, size: int) -> Course:
     if not (folder / "zips").exists():
         _hand_in(create_course(folder / "course"), assignment, size, folder)
     course = Course((folder / "course").resolve())
-    command = [BIN / "course", "grade", assignment, (folder / "zips").resolve(), "--no-hints"]
-    subprocess.run(command, cwd=course.root, check=True, capture_output=True)
+    if not (folder / "graded").exists():
+        command = [BIN / "course", "grade", assignment, (folder / "zips").resolve(), "--no-hints"]
+        subprocess.run(command, cwd=course.root, check=True, capture_output=True)
+        (folder / "graded").touch()
     with open_store(course.root) as store:
         for name, question in solution_of(course, assignment).questions.items():
             for number in range(0 if store.rubrics.about(assignment, name) else 4):  # Its rubric is prose.

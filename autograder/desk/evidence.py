@@ -12,7 +12,7 @@ from autograder.grading.marking_copy import BESIDE, is_added
 from autograder.source.cells import grade_id, is_written
 
 MOST_SHOWN = 3
-JUST_ABOVE, IN_A_NAMED_SECTION = 0.15, 0.1  # Added to the likeness of their words.
+JUST_ABOVE, SECTION_IS_NAMED, HEADING_IS_NAMED = 0.15, 0.1, 0.15  # Added to the likeness of their words.
 HEADING = re.compile(r"(?m)^(#+) +(.*)")
 
 
@@ -35,28 +35,33 @@ def evidence_for(question: str, words: str, cells: Sequence[NotebookNode]) -> li
         for score, heading, at in _ranked(question, words, outline)
         if released[at].outputs
     ]
-    best = [Evidence(heading, cell) for score, heading, cell in ranked[:MOST_SHOWN] if score >= ranked[0][0] / 2]
+    best = [Evidence(heading, cell) for score, heading, cell in ranked[:MOST_SHOWN] if score >= 0.6 * ranked[0][0]]
     return own + best
 
 
 @lru_cache(maxsize=64)
 def _ranked(question: str, words: str, cells: tuple[tuple[str, str, str, bool], ...]) -> list[tuple[float, str, int]]:
-    named = set(re.findall(r"(?i)\bsections? (\d+)", words))
-    asked = next((at for at, cell in enumerate(cells) if cell[1] == question), len(cells))
-    earlier = max((at for at, cell in enumerate(cells[:asked]) if cell[3]), default=0)
-    candidates, texts, heading, section, above = [], [], "", "", ""
-    for at, (kind, name, source, _) in enumerate(cells):
-        if kind == "markdown":
+    numbers, said = set(re.findall(r"(?i)\bsections? (\d+)", words)), _long_words(words)
+    bonuses, headings, texts, heading, section, above = dict[int, float](), {}, [], "", "", ""
+    recent: list[int] = []  # In this section, since the last question.
+    for at, (kind, name, source, is_question) in enumerate(cells):
+        if is_question:
+            bonuses |= {one: bonuses[one] + JUST_ABOVE for one in recent[-2:] if name == question}
+            recent = []
+        elif kind == "markdown":
             above = source
             for level, heading in HEADING.findall(source):
-                section = heading if len(level) <= 2 else section
+                section, recent = (heading, []) if len(level) <= 2 else (section, recent)
         elif not name:
-            bonus = JUST_ABOVE * (max(earlier, asked - 5) < at < asked) + IN_A_NAMED_SECTION * (
-                section.partition(".")[0] in named
-            )
-            candidates.append((bonus, heading, at))
-            texts.append(f"{section} {heading} {heading} {above} {source}")
-    scores = relevance(words, texts) if texts else []
-    return sorted(
-        ((score + bonus, *rest) for score, (bonus, *rest) in zip(scores, candidates, strict=True)), reverse=True
-    )
+            title = _long_words(heading.rpartition(":")[2])
+            bonuses[at] = SECTION_IS_NAMED * (section.partition(".")[0] in numbers)
+            bonuses[at] += HEADING_IS_NAMED * bool(title and title <= said)
+            headings[at] = heading
+            recent.append(at)
+            texts.append(f"{section} {heading} {above} {source}")
+    scores = zip(relevance(words, texts), bonuses, strict=True)
+    return sorted(((score + bonuses[at], headings[at], at) for score, at in scores), reverse=True)
+
+
+def _long_words(text: str) -> set[str]:
+    return set(re.findall(r"\w{4,}", text.lower()))

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy.cluster.hierarchy import leaves_list, linkage
+from scipy.sparse import csr_array
 from scipy.spatial.distance import squareform
 
 NEAR_IDENTICAL = 0.8  # Of their words and pairs of words.
@@ -23,7 +23,7 @@ def likeness_of(texts: Mapping[str, str]) -> Likeness:
     empty = sorted(texts.keys() - names)
     if len(names) < 2:
         return Likeness(names + empty, {})
-    counts = _vectors([texts[name] for name in names], analyzer=_words_and_pairs, binary=True)
+    counts = _vectors([_words_and_pairs(texts[name]) for name in names])
     distances = np.clip(1 - (counts @ counts.T).toarray(), 0, 1)
     tree = linkage(squareform(distances, checks=False), "average", optimal_ordering=True)
     # Unweighted, or the few words that a copier changed would outweigh all the rest.
@@ -40,17 +40,20 @@ def likeness_of(texts: Mapping[str, str]) -> Likeness:
 def relevance(query: str, texts: Sequence[str]) -> np.ndarray:
     """Between 0 and 1, for each text."""
 
-    def stems(text: str) -> list[str]:
-        return ["", *(word[:6] for word in _words(text) if len(word) > 2)]
+    def stems(text: str) -> set[str]:
+        return {"", *(word[:6] for word in _words(text) if len(word) > 2)}
 
-    vectors = _vectors([query, *texts], analyzer=stems, sublinear_tf=True)
-    return np.asarray((vectors[1:] @ vectors[0].T).toarray()).ravel()
+    vectors = _vectors([stems(text) for text in [query, *texts]])
+    return np.asarray((vectors[1:] @ vectors[:1].T).toarray()).ravel()
 
 
-def _vectors(texts: Sequence[str], **options: Any) -> Any:
-    from sklearn.feature_extraction.text import TfidfVectorizer  # Takes a second, which passes while the browser opens.
-
-    return TfidfVectorizer(**options).fit_transform(texts)
+def _vectors(texts: Sequence[set[str]]) -> csr_array:
+    """TF-IDF rows of length 1. scikit-learn's would add over a second to every start."""
+    columns: dict[str, int] = {}
+    pairs = [(row, columns.setdefault(term, len(columns))) for row, terms in enumerate(texts) for term in sorted(terms)]
+    rows, terms = np.array(pairs).T
+    weights = 1 + np.log((1 + len(texts)) / (1 + np.bincount(terms)))[terms]
+    return csr_array((weights / np.sqrt(np.bincount(rows, weights**2))[rows], (rows, terms)))
 
 
 def _words(text: str) -> list[str]:
@@ -59,6 +62,6 @@ def _words(text: str) -> list[str]:
     return re.findall(r"[\u3040-\u9fff]|[^\W_\u3040-\u9fff]+", text)
 
 
-def _words_and_pairs(text: str) -> list[str]:
+def _words_and_pairs(text: str) -> set[str]:
     words = _words(text)
-    return words + [f"{first} {second}" for first, second in zip(words, words[1:], strict=False)]
+    return {*words, *(f"{first} {second}" for first, second in zip(words, words[1:], strict=False))}

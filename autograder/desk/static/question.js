@@ -14,6 +14,7 @@ let answer, draft, lastGiven, typing, isBusy = false, withNames = false;
 
 function showQuestion(question, isOwnEdit = false) {
   Object.assign($("#progress"), { max: question.total, value: question.total - question.left });
+  $("#progress").dataset.left = question.left || "";
   write("#left", `${question.left} of ${question.total} left`);
   if (rubric.update(question) && !isOwnEdit) {
     stop("The rubric has changed", "An item was added or removed, so look at what the number keys do now.", "Go on");
@@ -113,7 +114,7 @@ function saved(reply) {
 
 async function refused(error, mine) {
   const reply = await call("open", { key: mine.key, names: withNames }).catch(() => null);
-  if (!reply) return; // The save goes again, and this with it.
+  if (!reply) return write("#trouble", `Not saved. ${error.message}`); // The save goes again, and this with it.
   const told = ({ mark, comment }) => rubric.inWords(mark) + (comment && `, with the comment “${comment}”`);
   if (reply.answer) show(reply);
   else draft = new Draft(answer, saved, refused);
@@ -221,10 +222,10 @@ async function showListing() {
 // Holds the answer, and brings news of the rubric. It never takes another's mark in unseen.
 async function report() {
   try {
-    if (draft && !draft.isSaved && !$("dialog[open]") && !(await draft.save())) return;
-    const key = draft?.key, reply = await call("watch", { key });
-    if (!draft || draft.isSaved) write("#trouble", "");
-    if (key === draft?.key && !$("#stop-dialog").open) showQuestion(reply.question), showAlsoOpen(reply.also_open);
+    if ($("#trouble").textContent && !$("dialog[open]") && !(await draft.save())) return;
+    const { key } = draft, reply = await call("watch", { key });
+    if (draft.isSaved) write("#trouble", "");
+    if (key === draft.key && !$("#stop-dialog").open) showQuestion(reply.question), showAlsoOpen(reply.also_open);
   } catch (error) {
     write("#trouble", error.message);
   }
@@ -306,18 +307,19 @@ addEventListener("beforeunload", event => draft && !(takeAdjustment() && draft.i
 addEventListener("pagehide", () => call("leave").catch(() => {}));
 addEventListener("hashchange", () => alone(() => go("here", location.hash.slice(1))));
 
-await named;
-await alone(async () => {
+async function start() {
   const left = Draft.leftBehind(), key = left?.key ?? location.hash.slice(1);
-  if (!(key && (await go("here", key))) && !(await go("unmarked", ""))) {
+  if (!(key && (await go("here", key))) && !(await go("unmarked", "")) && !$("#progress").dataset.left) {
     const done = [...$("#news").childNodes];
-    if (!$("#progress").max || $("#progress").value === $("#progress").max) await go("forward", "");
-    $("#news").append(...done);
+    if (await go("forward", "")) $("#news").append(...done);
   }
-  if (!left) return;
+  if (!left || !draft) return;
   draft = Object.assign(new Draft(left, saved, refused), left);
   $("#comment").value = draft.comment;
   showMark();
   await draft.save();
-});
-setInterval(() => typing === undefined || $("#trouble").textContent || draft.isSaved ? report() : null, BETWEEN_REPORTS);
+}
+
+await named;
+await alone(start);
+setInterval(() => (draft ? report() : alone(start)), BETWEEN_REPORTS);
