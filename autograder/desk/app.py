@@ -100,7 +100,8 @@ class Desk:
         with self._using(call.a) as answers:
             question, held = answers.item(call.item), self._open.held_by_others(call.page, (call.a, call.item))
             answer = self._choose(answers, call, held)
-            reply = {"question": views.question_view(answers, question), "held": sorted(set(held.values()))}
+            reply: dict[str, Any] = {"question": views.question_view(answers, question)}
+            reply["held"] = sorted(set(held.values()))
             if not answer:
                 return _json(reply)
             self._open.hold(call.page, (call.a, call.item), answer.key, call.who)

@@ -9,6 +9,7 @@ from scipy.cluster.hierarchy import leaves_list, linkage
 from scipy.sparse import csr_array
 from scipy.spatial.distance import squareform
 
+MOST_ORDERED_BEST = 600  # The best order takes cubic time. Beyond this, neighbours are a little less alike.
 NEAR_IDENTICAL = 0.8  # Of their words and pairs of words.
 
 
@@ -25,7 +26,7 @@ def likeness_of(texts: Mapping[str, str]) -> Likeness:
         return Likeness(names + empty, {})
     counts = _vectors([_words_and_pairs(texts[name]) for name in names])
     distances = np.clip(1 - (counts @ counts.T).toarray(), 0, 1)
-    tree = linkage(squareform(distances, checks=False), "average", optimal_ordering=True)
+    tree = linkage(squareform(distances, checks=False), "average", optimal_ordering=len(names) <= MOST_ORDERED_BEST)
     # Unweighted, or the few words that a copier changed would outweigh all the rest.
     has = counts.sign()
     shared = (has @ has.T).toarray()

@@ -7,6 +7,7 @@ from typing import Any, Generic, TypeVar
 
 import msgspec
 from nbformat import NotebookNode, from_dict
+from nbformat.v4.rwbase import rejoin_lines
 
 from autograder.grading.harmless import LONGEST_TEXT, OutputFilter, harmless_markdown
 from autograder.source.cells import grade_id, grading_metadata, is_answer, is_written
@@ -27,13 +28,13 @@ TYPED, BESIDE = "as_typed", "beside"
 
 class _Cell(msgspec.Struct):
     cell_type: str
-    source: str
+    source: str | list[str]  # Lines, if Jupyter saved a copy of release 0.1.0.
     metadata: dict[str, Any]
 
 
 class _WholeCell(_Cell):
     outputs: list[dict[str, Any]] = []
-    attachments: dict[str, dict[str, str]] = {}
+    attachments: dict[str, dict[str, Any]] = {}
 
 
 Kind = TypeVar("Kind", bound=_Cell)
@@ -63,7 +64,8 @@ def read_marking_copy(
         raise CourseError(
             f"{path} is missing or damaged. `course grade {assignment} --force` makes it again."
         ) from error
-    return [from_dict(msgspec.structs.asdict(cell)) for cell in cells if outputs or "nbgrader" in cell.metadata]
+    wanted = [msgspec.structs.asdict(cell) for cell in cells if outputs or "nbgrader" in cell.metadata]
+    return list(rejoin_lines(from_dict({"cells": wanted})).cells)
 
 
 def _answer_sources(code: Sequence[Cell], exercises: Sequence[str]) -> dict[str, str]:

@@ -101,7 +101,7 @@ class Marking:
         return [
             (said, name in same)
             for name in self._marks
-            for said in [*self._marks[name], *self._comments[name]]
+            for said in list[GivenMark | Comment]([*self._marks[name], *self._comments[name]])
             if said.item == item.name
         ]
 

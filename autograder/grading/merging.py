@@ -46,7 +46,7 @@ def merge(course: Course, store: Store, copy: Store, assignment: str) -> Merged:
         owners = {attempt.id: student for student in students for attempt in student.history}
         marks, comments, items = copy.marks.all(assignment), copy.comments.all(assignment), outline.items
         for name, attempt in copy.attempts.all(assignment).items():
-            named = {said.item for said in [*marks.get(name, []), *comments.get(name, [])]}
+            named = {one.item for one in marks.get(name, [])} | {one.item for one in comments.get(name, [])}
             if named and name not in owners:
                 merged.not_here.append(attempt.origin)
                 continue
@@ -76,8 +76,9 @@ def _merge_answer(
     # A mark passes between attempts with the very same answer, and so does a conflict.
     same = [one.id for one in Marking(store, assignment, outline, student).with_this_answer(item)]
     same = same if attempt in same else [attempt]
-    own_marks, own_comments = map(_only_in, said_in(store, same), said_in(copy, same))
-    new_marks, new_comments = map(_only_in, said_in(copy, [attempt]), said_in(store, same))
+    ours, theirs, offered = said_in(store, same), said_in(copy, same), said_in(copy, [attempt])
+    own_marks, own_comments = _only_in(ours[0], theirs[0]), _only_in(ours[1], theirs[1])
+    new_marks, new_comments = _only_in(offered[0], ours[0]), _only_in(offered[1], ours[1])
     counting = student.counting.id if student.counting and student.counting.id in same else attempt
     for mark in new_marks:
         store.marks.add(assignment, counting, mark)

@@ -61,7 +61,7 @@ def publish(
         messages = {one.item.name: one.finding.message * (one.item.kind != WRITTEN or one.score == 0) for one in marks}
         book.write(student.name, shown, outline.items, messages)
         copy, path = store.files.marking_copy(assignment, attempt), autograded_path(store.root, assignment, student.id)
-        if copy.exists() and (shown != before or not path.exists()):
+        if copy.exists() and ((shown != before and cause is not None) or not path.exists()):
             write_atomically(path, copy.read_bytes())
         if not before or cause is None or not (details := _details(before, marks)):
             return None

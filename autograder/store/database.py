@@ -115,6 +115,7 @@ def open_store(root: Path, writing: bool = True) -> Iterator[Store]:
 def open_beside(root: Path) -> Iterator[Store]:
     """For markers, who write in short transactions while commands run. Threads must take turns with it."""
     with plain_errors(root), closing(_connect(root / GRADEBOOK)) as db:
+        db.execute("PRAGMA synchronous = EXTRA")  # A commit then outlasts a power cut that follows at once.
         yield _checked(Store(root, db, is_copy=False))
 
 

@@ -166,6 +166,11 @@ def test_two_markers_on_one_answer(room, server, kim, drivers):
     ]
     assert scores(room) == [0, float(lou.text("#score"))]
 
+    lou.visit(server, "Lou", "why_bias", kim.visit(server, "Kim", "why_bias").key).press("3")
+    kim.move("7", Keys.ENTER)
+    lou.press(Keys.ENTER).wait("#stop-text", "It stands at: 7").press(Keys.ESCAPE).move(Keys.ENTER)
+    assert scores(room, "why_bias") == [7]
+
 
 def test_a_server_that_is_killed_in_the_middle_of_a_save(room, command, kim):
     server = command

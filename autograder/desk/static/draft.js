@@ -24,9 +24,9 @@ export class Draft {
 
   change(values) {
     Object.assign(this, values);
-    if (this.isSaved) return this.forget();
-    kept.set(PREFIX + this.key, this);
-    status("Not saved yet", false);
+    if (this.isSaved) this.forget();
+    else kept.set(PREFIX + this.key, this);
+    status(this.isSaved ? "Saved" : "Not saved yet", this.isSaved);
   }
 
   forget() {
@@ -55,7 +55,6 @@ export class Draft {
         return false;
       }
       write("#trouble", "");
-      if (this.isSaved) status("Saved");
     }
     return true;
   }

@@ -9,6 +9,7 @@ const rubric = new Rubric(toggle, item => alone(() => changeItem(item)));
 const undoable = [], trail = [];
 const ownVersions = {}; // Of answers and items, after this page's last change, so that an undo spares another's.
 let answer, draft, lastGiven, typing, isBusy = false, withNames = false;
+let isAdjusting = false; // The box holds what was typed, and not yet the mark.
 
 // Showing
 
@@ -29,7 +30,7 @@ function showMark() {
   const by = draft.isSaved && answer.marker ? `by ${answer.marker}` : "";
   write("#by", isGraders ? "by the grader" : !mark.marked ? "unmarked" : total === score ? by : `adds up to ${total}`);
   rubric.show(mark);
-  if (document.activeElement !== $("#adjustment") && !$("#slip").textContent) $("#adjustment").value = adjustmentText();
+  if (!isAdjusting && $("#adjustment").value !== adjustmentText()) $("#adjustment").value = adjustmentText();
   $("[data-do=reuse]").hidden = !draft.comment.trim();
 }
 
@@ -59,14 +60,15 @@ function showAlsoOpen(marker) {
 }
 
 function show(reply) {
+  if (answer?.key !== reply.answer.key) status("");
   answer = reply.answer;
   draft = new Draft(answer, saved, refused);
   $("#answer").innerHTML = reply.html;
   $("#answer").dataset.key = answer.key;
   $("#comment").value = answer.comment;
   write("#whose", `Answer ${reply.place} of ${reply.question.total}${reply.name && ` · ${reply.name}`}`);
-  for (const note of ["#news", "#slip", "#trouble"]) write(note, "");
-  $("#adjustment").value = "";
+  for (const note of ["#news", "#trouble"]) write(note, "");
+  stopAdjusting();
   $("#reading").focus();
   $("#reading").scrollTop = 0;
   history.replaceState(null, "", `#${answer.key}`);
@@ -94,7 +96,7 @@ function change(values) {
   if (values.comment !== undefined) $("#comment").value = values.comment;
   undoable.push({ key: draft.key, mark: draft.mark, comment: draft.comment });
   draft.change(values);
-  write("#slip", "");
+  stopAdjusting();
   showMark();
   draft.save();
 }
@@ -126,14 +128,24 @@ async function refused(error, mine) {
   if (isChosen) change({ mark: mine.mark, comment: mine.comment });
 }
 
+function startAdjusting() {
+  isAdjusting = Boolean(draft);
+  status("Not saved yet", false);
+}
+
+function stopAdjusting() {
+  if (isAdjusting && draft.isSaved) status("");
+  isAdjusting = false;
+  write("#slip", "");
+}
+
 // False if what was typed is no mark.
 function takeAdjustment() {
+  if (!isAdjusting) return true;
   const text = $("#adjustment").value.trim(), { ticked } = draft.mark;
-  if (text === adjustmentText()) return write("#slip", ""), true;
   const mark = text || ticked.length ? marked(ticked, text ? number(text) : 0) : UNMARKED;
   if (mark.adjustment === 0 || rubric.total(mark) === rubric.score(mark)) {
     change({ mark });
-    $("#adjustment").value = adjustmentText();
     return true;
   }
   const why = Number.isNaN(mark.adjustment) ? `“${text}” is not a number` : `that makes ${rubric.total(mark)}`;
@@ -265,7 +277,7 @@ function onKey(event) {
   if (key === "n" && $("#sheet").open && $("#sheet .cell") && !withControl) return $("#sheet").close();
   if ($("dialog[open]") || !draft || event.isComposing || event.altKey) return;
   if (target.matches("textarea, #adjustment")) {
-    if (key === "escape" && $("#slip").textContent) $("#adjustment").value = adjustmentText();
+    if (key === "escape" && $("#slip").textContent) stopAdjusting(), showMark();
     if (key === "escape") $("#reading").focus();
     if (key === "enter" && (withControl || target.id === "adjustment")) event.preventDefault(), event.repeat || ACTIONS.next();
     return;
@@ -277,7 +289,7 @@ function onKey(event) {
   event.preventDefault();
   if (isBusy || event.repeat) return;
   if (!digit) ACTIONS[KEYS[key]]();
-  else if (!rubric.items.length) Object.assign($("#adjustment"), { value: digit }).focus();
+  else if (!rubric.items.length) Object.assign($("#adjustment"), { value: digit }).focus(), startAdjusting();
   else if (digit === "0") ACTIONS.none();
   else if (rubric.items[digit - 1]) toggle(rubric.items[digit - 1].id);
 }
@@ -290,7 +302,8 @@ document.addEventListener("click", event => {
   if (open) $("#sheet").close(), alone(() => go("here", open));
   else ACTIONS[action]();
 });
-$("#adjustment").onblur = () => draft && takeAdjustment();
+$("#adjustment").oninput = startAdjusting;
+$("#adjustment").onblur = takeAdjustment;
 $("#comment").oninput = event => {
   if (!draft) return;
   if (typing === undefined) undoable.push({ key: draft.key, mark: draft.mark, comment: draft.comment });
