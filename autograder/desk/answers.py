@@ -1,5 +1,6 @@
 """One assignment's answers and their marks, kept in memory and read again when another process has written."""
 
+import re
 import time
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,6 +21,7 @@ from autograder.store.outline import load_outline
 from autograder.store.records import Comment, GivenMark, Item
 from coursekit.errors import CourseError
 
+TITLE = re.compile(r"(?i)\A\*\*model answer[.:]?\*\*:?\s*")  # The page has its own.
 SECONDS_BETWEEN_READINGS = (
     3  # `course grade` writes all the time. An answer that is opened or saved is always read anew.
 )
@@ -147,7 +149,7 @@ class Answers:
             return
         course = Course(self.course.root)
         solution = solution_of(course, self.assignment)
-        self.model_answers = {name: rubric.model_answer for name, rubric in solution.rubrics.items()}
+        self.model_answers = {name: TITLE.sub("", rubric.model_answer) for name, rubric in solution.rubrics.items()}
         with self.store.transaction():
             if take_rubrics(self.store, solution) and self.store.marks.all(self.assignment):
                 publish_class(course, self.store, self.assignment, "the rubric changed")

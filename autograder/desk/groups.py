@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from autograder.desk.answers import Answer
+from autograder.store.records import TRAINED
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,8 @@ def groups_of(answers: Iterable[Answer]) -> list[Group]:
         said = (finding.detail or finding.message).partition("\n")[0]
         if finding.credit is None:
             kind, shared, title = "The grader cannot decide", said, said
+        elif answer.mark.item.kind == TRAINED and finding.signature:
+            kind, shared, title = "Measured", "", "Weights that fall short of full marks"
         elif finding.mistake:
             kind, shared, title = "A known mistake", finding.mistake, finding.mistake
         elif finding.hint:

@@ -26,6 +26,7 @@ RISKY_TEX = re.compile(
 FENCE_LANGUAGE = re.compile(r"(`{3,}|~{3,})(?![`~]|(?:python)?$)", re.MULTILINE)
 PASTED = re.compile(r"!\[[^\]\n]{0,200}\]\(attachment:([0-9a-f]{12})\)")
 NOT_SHOWN = "not_shown"  # In the metadata of an output that only names what was there.
+PROGRESS_BAR = re.compile(r"(?m)^.{0,80}\d%\|[^|\n]*\|.*\n*")
 DRAWN_IN_HTML = re.compile(r"<(script|svg|canvas|iframe|img|video)\b")
 
 
@@ -64,9 +65,10 @@ class OutputFilter:
         return {name: {kind: data[kind] for kind in data if kind in PICTURES} for name, data in found.items()}
 
     def _text(self, text: str) -> Iterator[NotebookNode]:
-        # A progress bar redraws its line; colours and other escapes go.
+        # Of a line that was redrawn the last stays; progress bars, colours and other escapes go.
         lines = [line.rstrip("\r").rpartition("\r")[2] for line in text[-50 * LONGEST_OUTPUT :].split("\n")]
         text = re.sub(r"\x1b\[[\d;]*\w|[\x00-\x08\x0b-\x1f]", "", "\n".join(lines))
+        text = PROGRESS_BAR.sub("", text).strip("\n")
         if text.strip():
             ending = text if len(text) <= LONGEST_OUTPUT else "…" + text[-LONGEST_OUTPUT:]
             yield NotebookNode(output_type="stream", name="stdout", text=ending)

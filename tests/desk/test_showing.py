@@ -75,6 +75,8 @@ def test_pictures_and_plots_are_shown_beside_their_question_or_named(room, marke
     second_question.source = f"![](attachment:image.png)\n{second_question.source}"
     second_question.attachments = {"image.png": {"image/png": picture(3)}}
     own = [output({"image/png": picture(4)}), output({"text/html": "<div><script>Plotly.newPlot()</script></div>"})]
+    bars = ["\rfit:   0%|    | 0/2", "\rfit: 100%|####| 2/2\n", "Loss 0.25\n"]
+    own += [{"output_type": "stream", "name": "stdout", "text": text} for text in bars]
     notebook.cells.insert(at + 1, new_code_cell("plot(residuals)", outputs=from_dict(own)))
     next(cell for cell in notebook.cells if "plots.show" in cell.source).outputs = [output({"image/png": picture(5)})]
     room.grade(room.hand_in("eve", notebook))
@@ -85,6 +87,7 @@ def test_pictures_and_plots_are_shown_beside_their_question_or_named(room, marke
 
     first, second = (marker(item=name).open("eve") for name in ("why_outliers", "why_bias"))
     assert (pictures(first["html"]), pictures(second["html"])) == ([2, 1, 4, 5], [3, 5])
+    assert [node.text for node in BeautifulSoup(first["html"], "html.parser").select("pre")] == ["Loss 0.25"]
     assert second["answer"]["score"] is None
     assert sorted(pictures(marker().call("notebook", key=first["answer"]["key"])["html"])) == [1, 2, 3, 4, 5]
     assert set(pictures(page := room.feedback("eve"))) >= {1, 2, 4, 5}

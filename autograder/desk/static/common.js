@@ -67,11 +67,12 @@ export function showSheet(title, html) {
   $("#sheet").showModal();
   ($("#sheet-body input[type=search]") ?? $("#sheet-body")).focus();
   $("#sheet-body").scrollTop = 0;
-  $("#sheet-body [data-here]")?.scrollIntoView({ block: "center" });
 }
 
 export async function showNotebook(key) {
   showSheet("The notebook. What the student wrote has a blue edge", (await call("notebook", { key })).html);
+  await Promise.allSettled($$("#sheet img").map(picture => picture.decode())); // Only then is its length known.
+  $("#sheet [data-here]")?.scrollIntoView({ block: "center" });
 }
 
 async function askName() {
