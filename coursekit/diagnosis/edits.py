@@ -9,7 +9,7 @@ from typing import Any
 
 from coursekit.diagnosis.slips import FAMILIES, KEYWORDS, MISSING_STEPS, OPERATORS
 
-LIKELY, POSSIBLE, FAR_FETCHED = range(3)
+TELLING, LIKELY, POSSIBLE, FAR_FETCHED = -2, 0, 1, 2
 Change = tuple[int, Any, str]  # How likely it is, what takes the node's place, and the hint.
 
 
@@ -113,7 +113,7 @@ class _Editor:
                 ):
                     kept = ast.Assign([ast.Name(name, ast.Store())], node.value)
                     yield (
-                        LIKELY,
+                        TELLING,
                         line,
                         "This call changes nothing in place, and its result is thrown away.",
                         [*before, kept, *after],
@@ -341,7 +341,7 @@ class _Editor:
                 else f"`{name}` does something else by default than is needed here. Read its options."
             )
             yield LIKELY, _with(node, keywords=[*node.keywords, ast.keyword(named, _parse(value))]), hint
-        for extra in [*self._unused, "tf.nn.relu"] if ast.unparse(function) in self._arguments else self._unused:
+        for extra in self._unused:
             yield (
                 POSSIBLE,
                 _with(node, args=[*node.args, _parse(extra)]),

@@ -22,6 +22,9 @@ FOR_LANDMARKS, WITH_A_LINE = 0.3, 0.4  # Shares of the time: for one way, and fo
 def investigate(subject: Subject, started: float, seconds: float) -> Iterator[Diagnosis]:
     if not subject.failed or not subject.own:
         return
+    if line := symptoms.default_that_is_kept(subject):
+        yield pointing("A default value is made once, and shared by all calls. What does it hold at the second?", line)
+        return
     case = subject.telling_case
     outcome, stage, found = subject.outcomes[case], subject.stages[case], None
     if isinstance(outcome, Failure):
@@ -70,6 +73,10 @@ def _about_gradients(subject: Subject) -> Diagnosis | None:
     sure, possible = (
         symptoms.lines_with(subject, one) for one in (symptoms.CUTS_GRADIENTS, symptoms.MAY_CUT_GRADIENTS)
     )
+    if not sure and subject.verdict.edge and (kinks := symptoms.lines_with(subject, symptoms.HAS_A_KINK)):
+        words = " and ".join(dict.fromkeys(f"`{word}`" for _, word in kinks))
+        hint = f"The values are right, but on this edge the gradient meets a kink of {words}."
+        return pointing(hint, kinks[0][0] if len(kinks) == 1 else None)
     if not (lines := sure or possible * (len({word for _, word in possible}) == 1)):
         return None
     words = " or ".join(dict.fromkeys(f"`{word}`" for _, word in lines))
@@ -81,8 +88,8 @@ def _about_calls(subject: Subject, trace: Trace) -> str:
     for name in symptoms.unused_arguments(subject):
         return f"Your answer never uses `{name}`."
     for name, wanted in trace.wanted_calls.items():
-        # A layer may well be called step by step where the solution calls it once.
-        if name in trace.calls and trace.calls[name] != wanted and not name.startswith("self."):
+        # A model's layer may well be called step by step where the solution calls it once, or the other way round.
+        if name in trace.calls and trace.calls[name] != wanted and not name.startswith(("self.", "model.")):
             return f"`{name}` is called {'more' if trace.calls[name] > wanted else 'less'} often than it should be."
     return ""
 

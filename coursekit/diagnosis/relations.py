@@ -1,5 +1,6 @@
 """How wrong values relate to the right ones: a factor, an offset, an order, a shape."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
@@ -73,11 +74,21 @@ def about_results(key: ExerciseKey, got: Result, wanted: Result, sizes: set[int]
             return f"What you return as `{name}` is the right value of `{other}`. Look at their order."
     what = "The result" if len(wanted.values) == 1 else f"`{name}`"
     how = relation(ours, theirs, sizes) if isinstance(ours, np.ndarray) and isinstance(theirs, np.ndarray) else ""
+    if isinstance(ours, list) and isinstance(theirs, list):
+        how = _about_items(Counter(map(repr, ours)), Counter(map(repr, theirs)))
     if how:
         return sentence(what, how)
     if influence := _influence(got, wanted):
         return influence
     return f"Only {', '.join(f'`{name}`' for name in wrong)} {'is' if len(wrong) == 1 else 'are'} wrong." * bool(right)
+
+
+def _about_items(got: Counter[str], wanted: Counter[str]) -> str:
+    if got == wanted:
+        return "has the right items in the wrong order"
+    if got < wanted:
+        return "leaves items out. What do the missing ones have in common?"
+    return "has items too many. Which are there twice, or should not be there?" * (got > wanted)
 
 
 def _influence(got: Result, wanted: Result) -> str:

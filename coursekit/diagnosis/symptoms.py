@@ -8,6 +8,7 @@ from types import FrameType
 from typing import Any
 
 from coursekit.diagnosis.subject import Diagnosis, Line, Subject, functions_in, pointing
+from coursekit.judging.comparing import Stage
 from coursekit.loading.failures import PLACE, RULE, Failure
 from coursekit.running.arguments import contents
 
@@ -15,6 +16,7 @@ CUTS_GRADIENTS = re.compile(r"\b(stop_gradient|detach|no_grad|numpy|item|tolist|
 MAY_CUT_GRADIENTS = re.compile(
     r"\b(Variable|constant|torch\.tensor|float|np\.\w+|(?<!tf\.)math\.\w+|from_pretrained)\b"
 )
+HAS_A_KINK = re.compile(r"\b(abs|relu|sign|maximum|minimum|clamp|clip_by_value|norm|sqrt)\b")
 SHARES_MEMORY = re.compile(r"\b(from_numpy|as_tensor|asarray)\b")
 ERRORS = {
     r"out of scope|InaccessibleTensor": "A tensor that is made inside a traced loop cannot leave it in a Python list.",
@@ -82,6 +84,19 @@ def line_that_changes_an_input(subject: Subject, case: int) -> Line | None:
     finally:
         sys.settrace(None)
     return found[0] if found else None
+
+
+def default_that_is_kept(subject: Subject) -> Line | None:
+    """A list or dict as a default argument, where a first call gives the right result and a later one does not."""
+    lines = [
+        (statement, default.lineno)
+        for statement in subject.own
+        for node in ast.walk(statement.node)
+        if isinstance(node, ast.arguments)
+        for default in node.defaults
+        if isinstance(default, ast.List | ast.Dict)
+    ]
+    return lines[0] if lines and subject.stage(subject.load({}), subject.telling_case) == Stage.PASSED else None
 
 
 def lines_with(subject: Subject, pattern: re.Pattern[str], any_call: bool = False) -> list[tuple[Line, str]]:

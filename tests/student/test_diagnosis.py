@@ -66,3 +66,8 @@ def test_the_search_harms_neither_the_kernel_nor_the_students_files(kernel, desk
     assert "values ✗" in check(kernel, ENDLESS_IF_EDITED)
     assert keep.read_text() == "mine"
     assert check(kernel, PREDICT.format("scores + b")).startswith("✓ predict")
+
+
+def test_a_default_list_that_outlives_its_call_is_named(kernel):
+    shown = check(kernel, "def predict(x, w, b, rows=[]):\n    rows.extend(x @ w + b)\n    return np.array(rows)")
+    assert "Line 1:" in shown and "shared by all calls" in shown
