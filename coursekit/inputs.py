@@ -34,7 +34,7 @@ def shape(axes: str, row: Sizes) -> tuple[int, ...]:
     """Of axes such as "batch 4*hidden x+h"."""
 
     def product(term: str) -> int:
-        return math.prod(int(factor) if factor.isdigit() else row[factor] for factor in term.split("*"))
+        return math.prod(int(factor) if factor.isdigit() else size(factor)(None, row) for factor in term.split("*"))
 
     return tuple(sum(map(product, axis.split("+"))) for axis in axes.split())
 
@@ -54,5 +54,21 @@ def integers(axes: str, below: str) -> Draw:
     return lambda rng, row: np.asarray(rng.integers(0, shape(below, row)[0], shape(axes, row)), np.int64)
 
 
-def size(name: str) -> Draw:
-    return lambda rng, row: row[name]
+def mask(axes: str) -> Draw:
+    """True at the real steps along the last axis. The lengths are unsorted, at least 1, and not all the longest."""
+
+    def padded(rng: Rng, row: Sizes) -> np.ndarray:
+        *others, time = shape(axes, row)
+        lengths = rng.permutation(np.linspace(time, 1, math.prod(others)).round()).reshape(*others, 1)
+        return np.arange(time) < lengths
+
+    return padded
+
+
+def size(name: str) -> Callable[[object, Sizes], Any]:
+    def look_up(rng: object, row: Sizes) -> Any:
+        if name not in row:
+            raise ValueError(f"'{name}' is not among the sizes: {', '.join(row)}")
+        return row[name]
+
+    return look_up

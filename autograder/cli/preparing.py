@@ -63,9 +63,13 @@ def verify(
 
     course, faults = find_course(), []
     for name in [assignment] if assignment else course.assignments:
-        findings = verify(course, solution_of(course, name, edition and edition.value), seeds, answers)
+        solution = solution_of(course, name, edition and edition.value)
+        say(f"Grading the solution of {name}, its blank notebook and its mistakes…")
+        findings = verify(course, solution, seeds, answers)
         rows = [[one.exercise, f"{one.points:g}", str(one.mistakes), str(one.alternatives)] for one in findings]
         show_table([name, "Points", "Mistakes", "Other answers"], rows)
+        if methods := solution.methods_given_away:
+            say(f"Students get these methods whole, since they have no SOLUTION lines: {', '.join(methods)}.")
         faults += [f"{name}, {one.exercise}: {fault}" for one in findings for fault in one.faults]
     if faults:
         raise CourseError("\n".join(faults))

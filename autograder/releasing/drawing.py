@@ -20,9 +20,8 @@ def rule_name(statement: str) -> str:
 
 def statements_of(exercise: Exercise) -> str:
     """What release prints above the stub."""
-    bans = f"Write it without {', '.join(map(in_words, exercise.bans))}: an answer that uses {{}} earns nothing."
-    said = [bans.format("one of them" if exercise.bans[1:] else "that")] * bool(exercise.bans)
-    return " ".join([*(rule.statement for rule in exercise.rules), *said])
+    bans = f"Write it without {' or '.join(map(in_words, exercise.bans))}, or it earns nothing."
+    return " ".join([*(rule.statement for rule in exercise.rules), *[bans] * bool(exercise.bans)])
 
 
 def draw_cases(

@@ -147,7 +147,7 @@ def _exercise_key(solution: Solution, exercise: Exercise, rng: np.random.Generat
         with solution.importable():
             cases, edges, rules = draw_cases(exercise, rng, Definitions(solution.code))
     except Exception as error:
-        raise solution.slip_in("cases.py", error, f"the cases of {name} cannot be drawn: ") from error
+        raise solution.slip_in("cases.py", error, f"the cases of {name} cannot be drawn: ", f'"{name}"') from error
     if _has_arguments_to_guard(solution, exercise, guarded := cases[-1] | {GUARDED: True}):
         for values, value in [(cases, guarded), (edges, arguments.EDGE), (rules, rule_name(arguments.STATEMENT))]:
             values.insert(-2, value)  # type: ignore[attr-defined]

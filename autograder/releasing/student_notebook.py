@@ -86,7 +86,7 @@ def _with_instructions(solution: Solution, settings: Settings) -> NotebookNode:
 
 def _rules_cell(statements: str) -> NotebookNode:
     """Empty cells are tidied away."""
-    return v4.new_markdown_cell(f"**The check also asks:** {statements}" * bool(statements))
+    return v4.new_markdown_cell(f"**Rules of this exercise:** {statements}" * bool(statements))
 
 
 def released_code(notebook: NotebookNode) -> list[Cell]:

@@ -16,7 +16,7 @@ from nbgrader.nbgraderformat import MetadataValidator, SchemaTooNewError, Schema
 from nbgrader.nbgraderformat import ValidationError as MetadataError
 
 import data_scripts
-from autograder.source.cells import DELIMITER, GIVEN, grade_id, is_answer, is_written
+from autograder.source.cells import DELIMITER, GIVEN, grade_id, grading_metadata, is_answer, is_written
 from autograder.source.lost_questions import require_nothing_for_markers, require_questions_kept
 from autograder.source.solution import Solution
 from autograder.store.records import CHECK_PREFIX
@@ -30,12 +30,12 @@ from coursekit.spec import FRAMEWORKS, LOOPS, TRAINED_RESULT
 
 
 def require_sound(solution: Solution, released_prompts: Iterable[str]) -> None:
+    for slip in itertools.chain(_headers(solution), _rubrics(solution)):  # These need no framework, and so no wait.
+        raise slip
     require_declared(solution)
     require_questions_kept(solution, released_prompts)
     require_nothing_for_markers(solution)
-    for slip in itertools.chain(
-        _names_in_the_notebook(solution), _names_in_the_other_files(solution), _rubrics(solution)
-    ):
+    for slip in itertools.chain(_names_in_the_notebook(solution), _names_in_the_other_files(solution)):
         raise slip
     if TRAINED_RESULT in solution.points and not hasattr(solution.module("trained"), "measure"):
         raise CourseError(f"{solution.name}: trained.py must define `measure`.")
@@ -133,7 +133,7 @@ def _names_in_the_other_files(solution: Solution) -> Iterator[CourseError]:
             yield solution.slip_at(f'"{part}"', f"there is a stand-in for {_no_exercise(part, known)}", CASES)
         for ban in exercise.bans if exercise.name in solution.answers else ():
             if not _exists(solution, ban):
-                yield solution.slip_at(f'"{ban}"', f"`bans` is a tuple of names, and nothing is named '{ban}'.", CASES)
+                yield solution.slip_at(f'"{ban}"', f"nothing is named '{ban}', so it cannot be banned.", CASES)
     for mistake in solution.mistakes:
         if mistake.exercise not in known:
             problem = f"'{mistake.name}' is a mistake in {_no_exercise(mistake.exercise, known)}"
@@ -168,8 +168,9 @@ def _no_exercise(name: str, known: set[str]) -> str:
 
 
 def _rubrics(solution: Solution) -> Iterator[CourseError]:
+    points_of = {grade_id(cell): grading_metadata(cell).get("points", 0) for cell in solution.cells}
     for name, rubric in solution.rubrics.items():
-        header, points = f'"grade_id": "{name}"', solution.questions[name].points
+        header, points = f'"grade_id": "{name}"', points_of[name]
         total = sum(item.points for item in rubric.items if item.points > 0)
         if rubric.items and not math.isclose(total, points):
             yield solution.slip_at(header, f"the rubric of '{name}' adds up to {total:g} points, not {points:g}.")

@@ -1,8 +1,10 @@
 """An assignment's solution folder, read as staff code needs it."""
 
+import ast
 import copy
 import importlib
 import os
+import re
 import sys
 import traceback
 from collections import Counter
@@ -16,7 +18,7 @@ from typing import Any, ClassVar
 from nbformat import NotebookNode
 
 from autograder.authoring import Mistake
-from autograder.source.cells import grade_id, grading_metadata, is_answer, is_written
+from autograder.source.cells import DELIMITER, grade_id, grading_metadata, is_answer, is_written
 from autograder.source.course import Course
 from autograder.source.numbering import Numbering, TextSlip
 from autograder.source.pairing import read_source, tidy
@@ -27,7 +29,7 @@ from coursekit.errors import CourseError
 from coursekit.loading.definitions import Definitions
 from coursekit.loading.loader import Answer
 from coursekit.loading.programs import Reading
-from coursekit.notebook.cells import Cell
+from coursekit.notebook.cells import Cell, parse_cell
 from coursekit.notebook.editions import EDITIONS, FULL, belongs
 from coursekit.notebook.files import import_file
 from coursekit.notebook.template import Question
@@ -102,11 +104,13 @@ class Solution:
         """An error that names the first line with this text, in the notebook or in another `file`."""
         return slip_at(self.folder / (file or f"{self.name}.py"), self.edition, text, problem)
 
-    def slip_in(self, file: str, error: Exception, context: str = "") -> CourseError:
+    def slip_in(self, file: str, error: Exception, context: str = "", near: str = "") -> CourseError:
+        """At the line of that file where it was raised, or else at the first with the text `near`."""
         path = self.folder / file
         lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
         line = lines[-1] if lines else getattr(error, "lineno", None)
-        return slip_on(path, line, f"{context}{type(error).__name__}: {error}")
+        problem = f"{context}{type(error).__name__}: {error}"
+        return self.slip_at(near, problem, file) if near and not line else slip_on(path, line, problem)
 
     @cached_property
     def code(self) -> list[Cell]:
@@ -148,6 +152,17 @@ class Solution:
     def mistakes(self) -> list[Mistake]:
         """Also those of exercises that were dropped from the notebook."""
         return self._declared("mistakes", "MISTAKES") if (self.folder / "mistakes.py").exists() else []
+
+    @property
+    def methods_given_away(self) -> list[str]:
+        """Those of an exercise's class that hold no solution. Students get them whole, which may be an oversight."""
+        return [
+            f"{name}.{method.name}"
+            for name, source in self.answers.items()
+            for method in (one for node in parse_cell(source).statements for one in getattr(node, "body", []))
+            if isinstance(method, ast.FunctionDef) and re.search(rf"(?m)^class {name}\b", source)
+            if not DELIMITER.search("\n".join(source.split("\n")[method.lineno - 1 : method.end_lineno]))
+        ]
 
     def code_with(self, answers: dict[str, str]) -> list[Cell]:
         return [Cell(answers.get(cell.id, cell.source), cell.id) for cell in self.code]

@@ -107,8 +107,8 @@ def _words(text: str) -> list[str]:
 
 
 def _find_prompt(notebook: Sequence[SavedCell], prompt: str) -> int | None:
-    if exact := [position for position, cell in enumerate(notebook) if cell.source == prompt]:
-        return exact[0]
+    if holding := [at for at, cell in enumerate(notebook) if prompt.strip() in cell.source and not cell.is_code]:
+        return next((at for at in holding if notebook[at].source == prompt), holding[0])
     wanted = _words(prompt)
     best, found = LIKENESS_OF_A_PROMPT, None
     for position, cell in enumerate(notebook):
@@ -120,4 +120,4 @@ def _find_prompt(notebook: Sequence[SavedCell], prompt: str) -> int | None:
 
 
 def _addition(source: str, prompt: str) -> str:
-    return source.strip().removeprefix(prompt.strip()).strip() if source.strip().startswith(prompt.strip()) else ""
+    return source.replace(prompt.strip(), "").strip() if prompt.strip() in source else ""

@@ -92,7 +92,7 @@ def summary_notice(key: Key, verdicts: Mapping[str, Verdict], weights: Notice | 
     elif needs_training:
         advice = "the trained result, as its line above says."
     else:
-        advice = f"{'finish the written answers, ' if key.questions else ''}save the notebook and hand in."
+        advice = f"{'look over the written answers, ' if key.questions else ''}save the notebook and hand in."
     lines += [f"Next: {advice}"] if next_step else []
     return Notice(headline, "\n".join(lines), NEUTRAL if unfinished or needs_training else GOOD)
 

@@ -6,9 +6,11 @@ import zipfile
 import nbformat
 import pytest
 from classroom import FULL, SAMPLE, Classroom, scores, text_shown
+from numpy.random import default_rng
 
 from autograder.rehearsal.execution import execute
 from autograder.source.rubrics import RubricItem, read_rubric, without_rubric
+from coursekit.inputs import drawn, integers, mask, sizes
 from coursekit.loading.definitions import Definitions
 from coursekit.loading.failures import Failure
 from coursekit.loading.programs import programs_for
@@ -151,6 +153,21 @@ def test_a_slip_is_named_with_its_file_and_line(room, file, old, new, cause):
     for command in ("verify", "release"):
         said = room.attempt(command).err
         assert f"{file}, line {line}: " in said and cause in said, said
+
+
+def test_cases_are_drawn_from_the_names_of_their_axes():
+    rows = sizes("batch time d", (3, 5, 2))
+    (case,) = drawn(rows, x="batch 2*d+time", real=mask("batch time"), w={"ids": integers("time", "d")})(default_rng(0))
+    assert (case["x"].shape, case["x"].dtype.name, {*case["w"]["ids"]} <= {0, 1}) == ((3, 9), "float32", True)
+    assert sorted(case["real"].tolist()) == [[True] * count + [False] * (5 - count) for count in (1, 3, 5)]
+    with pytest.raises(ValueError, match="'dim' is not among the sizes: batch, time, d"):
+        drawn(rows, x="batch dim")(default_rng(0))
+
+
+def test_verify_names_a_method_that_goes_out_whole(room):
+    methods = "    def a(self):\n        # BEGIN SOLUTION\n        pass\n        # END SOLUTION"
+    room.edit(NOTEBOOK, "def model_error(", f"class model_error:\n{methods}\n    def b(self): ...\ndef other(")
+    assert room.reference.methods_given_away == ["model_error.b"]
 
 
 def is_banned(source, ban, full_name=None):

@@ -66,6 +66,11 @@ def typed_into_the_question(notebook):
     notebook.cells[at(notebook, "why_bias") - 1].source += "\n\n" + notebook.cells.pop(at(notebook, "why_bias")).source
 
 
+def typed_above_the_question(notebook):
+    question = notebook.cells[at(notebook, "why_bias") - 1]
+    question.source = notebook.cells.pop(at(notebook, "why_bias")).source + "\n\n" + question.source
+
+
 def huge_output(notebook):
     notebook.cells[at(notebook, "predict")].outputs = [new_output("stream", text="loss 0.1\n" * 3_000_000)]
 
@@ -78,7 +83,7 @@ def nonsense_metadata(notebook):
 
 DAMAGE = [
     *(saved_by_colab, saved_on_windows, without_metadata, duplicated, only_answers_left, reversed_order, split),
-    *(split_and_stripped, retyped, typed_into_the_question, huge_output, nonsense_metadata),
+    *(split_and_stripped, retyped, typed_into_the_question, typed_above_the_question, huge_output, nonsense_metadata),
 ]
 
 
