@@ -72,7 +72,7 @@ def test_pictures_and_plots_are_shown_beside_their_question_or_named(room, marke
     question, answer, second_question = notebook.cells[at - 1 : at + 2]
     answer.attachments = {"image.png": {"image/png": picture(1)}}
     question.source += f"\n\nAs in Colab: ![](data:image/png;base64,{picture(2)})"
-    second_question.source = f"![](attachment:image.png)\n{second_question.source}"
+    second_question.source = f"![image.png](attachment:image.png)\n{second_question.source}"
     second_question.attachments = {"image.png": {"image/png": picture(3)}}
     own = [output({"image/png": picture(4)}), output({"text/html": "<div><script>Plotly.newPlot()</script></div>"})]
     bars = ["\rfit:   0%|    | 0/2", "\rfit: 100%|####| 2/2\n", "Loss 0.25\n"]
@@ -90,7 +90,7 @@ def test_pictures_and_plots_are_shown_beside_their_question_or_named(room, marke
     assert [node.text for node in BeautifulSoup(first["html"], "html.parser").select("pre")] == ["Loss 0.25"]
     assert second["answer"]["score"] is None
     assert sorted(pictures(marker().call("notebook", key=first["answer"]["key"])["html"])) == [1, 2, 3, 4, 5]
-    assert set(pictures(page := room.feedback("eve"))) >= {1, 2, 4, 5}
+    assert sorted(pictures(page := room.feedback("eve"))) == [1, 2, 3, 4, 5]
     assert all("exists only as HTML" in text for text in (first["html"], page))
     with room.gradebook() as book:
         assert book.find_grade("why_bias", SAMPLE, SAMPLE, "eve").needs_manual_grade
