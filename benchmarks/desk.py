@@ -1,6 +1,6 @@
 """Mark one generated class at the desk and in nbgrader's formgrader, in headless Chromium.
 
-python benchmarks/desk.py ASSIGNMENT [--students 300] [--answers 300] [--stock 10] [--keep FOLDER]
+python benchmarks/desk.py ASSIGNMENT [--students 300] [--answers 200] [--stock 10] [--keep FOLDER]
 """
 
 import argparse
@@ -21,6 +21,7 @@ from selenium.webdriver.support.wait import WebDriverWait
 
 from autograder.source.course import Course
 from autograder.source.solution import solution_of
+from autograder.store.database import open_store
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
 from browsing import DeskServer, chromium, serving
@@ -65,6 +66,7 @@ def at_the_desk(course: Course, assignment: str, count: int) -> tuple[list[float
             wait(driver, "document.querySelector('#answer').dataset.key")
             start_up, presses, last = time.perf_counter() - started, [], None
             items = len(driver.find_elements(By.CSS_SELECTOR, "#rubric li"))
+            unmarked = _left(driver)
             driver.execute_script(TIME_NEXT)
             for done in range(1, count + 1):
                 wanted = {number for number in range(1, items + 1) if choices.random() < 0.7}
@@ -72,30 +74,39 @@ def at_the_desk(course: Course, assignment: str, count: int) -> tuple[list[float
                 ActionChains(driver, duration=0).send_keys(keys).pause(READING_SECONDS).send_keys(Keys.ENTER).perform()
                 wait(driver, f"times.length == {done}")
                 presses.append(len(keys) + 1)
-            left, _, total, _ = driver.find_element(By.ID, "left").text.split()
-            assert int(total) - int(left) == count
+            assert unmarked - _left(driver) == count
             return driver.execute_script("return times"), presses, start_up
 
 
-def in_formgrader(course: Course, count: int) -> list[float]:
+def _left(driver: WebDriver) -> int:
+    return int(driver.find_element(By.ID, "left").text.split()[0])
+
+
+def in_formgrader(course: Course, assignment: str, count: int) -> list[float]:
     """Milliseconds from its Next button to the next submission's page being loaded, by the browser's own clock."""
     (course.root / "nbgrader_config.py").write_text(STOCK_CONFIG, encoding="utf-8")
-    command = [BIN / "jupyter", "lab", "--no-browser", "--allow-root", "--port"]
+    with open_store(course.root, writing=False) as store:
+        first = min(store.published.all(assignment))  # It goes through them in this order.
+    command = [
+        BIN / "jupyter",
+        "lab",
+        "--no-browser",
+        "--allow-root",
+        "--IdentityProvider.cookie_options=path=/",
+        "--port",
+    ]
     with serving(command, course.root, "marker") as address, chromium() as driver:
-        driver.get(f"{address}/lab?token=marker")
-        driver.get(f"{address}/formgrader/gradebook")
-        for _ in range(3):  # The assignment, its notebook, a submission.
-            wait(driver, "document.querySelector('#main-table tbody a')")
-            driver.get(driver.find_element(By.CSS_SELECTOR, "#main-table tbody a").get_attribute("href") or "")
+        driver.set_page_load_timeout(300)
+        driver.get(f"{address}/formgrader/submissions/{first}/?token=marker")
         times = []
-        for _ in range(count + 1):
+        for _ in range(count):
             before = driver.execute_script("return performance.timeOrigin")
             driver.execute_script("document.querySelector('li.next a').click()")
             loaded = "performance.getEntriesByType('navigation')[0].domContentLoadedEventEnd"
             wait(driver, f"performance.timeOrigin != {before!r} && {loaded}")
             assert driver.find_elements(By.CSS_SELECTOR, "input.score")
             times.append(driver.execute_script(f"return {loaded}"))
-        return times[1:]
+        return times
 
 
 def main() -> None:
@@ -117,7 +128,7 @@ def main() -> None:
             f"desk: {fmean(presses):.2f} keys an answer; up to three for {fmean(keys <= 3 for keys in presses):.0%}",
             flush=True,
         )
-        stock = in_formgrader(course, options.stock)
+        stock = in_formgrader(course, options.assignment, options.stock)
         print(f"formgrader: median {median(stock):.0f} ms, {median(stock) / median(ours):.0f} times ours")
 
 

@@ -1,5 +1,6 @@
 """A graded class whose written answers are all different: parts of the model answer, with words left out."""
 
+import json
 import random
 import re
 import subprocess
@@ -7,46 +8,68 @@ from pathlib import Path
 
 import nbformat
 from grading_stock import BIN
+from msgspec.structs import replace
 
+from autograder.grading.harmless import harmless_markdown
+from autograder.grading.marking_copy import TYPED
+from autograder.grading.publishing import publish_class
 from autograder.rehearsal.execution import execute
-from autograder.rehearsal.generated_class import filled_in, with_outputs_of, write_zip
+from autograder.rehearsal.generated_class import filled_in, right_answers, with_outputs_of, write_zip
 from autograder.source.course import Course, create_course
 from autograder.source.rubrics import without_rubric
-from autograder.source.solution import solution_of
-from autograder.store.database import open_store
+from autograder.source.solution import Solution, solution_of
+from autograder.store.database import Store, open_store
 from autograder.store.records import RubricEdit
+from coursekit.notebook.saved import fingerprint
 
 FORMULA = r"$$\begin{aligned} h &= W \begin{pmatrix} a \\ x \end{pmatrix} \\ s &= \frac{u^\top h}{N} \end{aligned}$$"
 
 
 def graded_class(folder: Path, assignment: str, size: int) -> Course:
-    """Each notebook has a short run's plots. The code is left blank, which is quick to grade and no slower to show."""
-    if not (folder / "zips").exists():
-        _hand_in(create_course(folder / "course"), assignment, size, folder)
+    """One submission with a short run's plots is graded. The others are copies of it, with their own answers."""
+    if not (folder / "course").exists():
+        _grade_one(create_course(folder / "course"), assignment, folder.resolve())
     course = Course((folder / "course").resolve())
-    if not (folder / "graded").exists():
-        command = [BIN / "course", "grade", assignment, (folder / "zips").resolve(), "--no-hints"]
-        subprocess.run(command, cwd=course.root, check=True, capture_output=True)
-        (folder / "graded").touch()
-    with open_store(course.root) as store:
-        for name, question in solution_of(course, assignment).questions.items():
+    solution = solution_of(course, assignment)
+    with open_store(course.root) as store, store.transaction():
+        for student in range(len(store.attempts.all(assignment)), size):
+            _copy(store, solution, student)
+        for name, question in solution.questions.items():
             for number in range(0 if store.rubrics.about(assignment, name) else 4):  # Its rubric is prose.
                 item = RubricEdit(f"{number:08}", question.points / 4, question.points, f"Part {number}.", "A part.")
                 store.rubrics.add(assignment, name, item)
+        publish_class(course, store, assignment)
     return course
 
 
-def _hand_in(course: Course, assignment: str, size: int, folder: Path) -> None:
+def _grade_one(course: Course, assignment: str, folder: Path) -> None:
     subprocess.run([BIN / "course", "release", assignment], cwd=course.root, check=True, capture_output=True)
     solution = solution_of(course, assignment)
     (folder / "run").mkdir()
     executed = execute(solution.notebook, folder / "run", quick=True)
-    released = nbformat.read(course.released_notebook(assignment), 4)
-    for student in range(size):
-        choices = random.Random(student)
-        answers = {name: _answer(without_rubric(one.model_answer), choices) for name, one in solution.rubrics.items()}
-        notebook = with_outputs_of(filled_in(released, answers), executed)
-        write_zip(folder / "zips" / f"s{student:03}.zip", {f"{assignment}.ipynb": notebook})
+    notebook = filled_in(nbformat.read(course.released_notebook(assignment), 4), right_answers(solution))
+    upload = write_zip(folder / "s000.zip", {f"{assignment}.ipynb": with_outputs_of(notebook, executed)})
+    subprocess.run([BIN / "course", "grade", assignment, upload], cwd=course.root, check=True, capture_output=True)
+
+
+def _copy(store: Store, solution: Solution, student: int) -> None:
+    name, choices = solution.name, random.Random(student)
+    first = min(store.attempts.all(name).values(), key=lambda attempt: attempt.sender.id)
+    result, notebook = (
+        store.results.get(name, first.id),
+        json.loads(store.files.marking_copy(name, first.id).read_bytes()),
+    )
+    assert result
+    findings = dict(result.findings)
+    for cell in notebook["cells"]:
+        if (question := cell["metadata"].get("nbgrader", {}).get("grade_id")) in solution.rubrics:
+            text = _answer(without_rubric(solution.rubrics[question].model_answer), choices)
+            cell["source"], cell["metadata"][TYPED] = harmless_markdown(text), text
+            findings[question] = replace(findings[question], answer=fingerprint(text))
+    attempt = replace(first, id=f"{student:020}", sender=replace(first.sender, id=f"s{student:03}"))
+    store.attempts.put(name, attempt.id, attempt)
+    store.results.put(name, attempt.id, replace(result, findings=findings))
+    store.files.keep(store.files.marking_copy(name, attempt.id), json.dumps(notebook).encode())
 
 
 def _answer(model: str, choices: random.Random) -> str:
