@@ -66,7 +66,7 @@ def at_the_desk(course: Course, assignment: str, count: int) -> tuple[list[float
             wait(driver, "document.querySelector('#answer').dataset.key")
             start_up, presses, last = time.perf_counter() - started, [], None
             items = len(driver.find_elements(By.CSS_SELECTOR, "#rubric li"))
-            unmarked = _left(driver)
+            before = _marked(driver)
             driver.execute_script(TIME_NEXT)
             for done in range(1, count + 1):
                 wanted = {number for number in range(1, items + 1) if choices.random() < 0.7}
@@ -74,11 +74,11 @@ def at_the_desk(course: Course, assignment: str, count: int) -> tuple[list[float
                 ActionChains(driver, duration=0).send_keys(keys).pause(READING_SECONDS).send_keys(Keys.ENTER).perform()
                 wait(driver, f"times.length == {done}")
                 presses.append(len(keys) + 1)
-            assert unmarked - _left(driver) == count
+            assert _marked(driver) - before == count
             return driver.execute_script("return times"), presses, start_up
 
 
-def _left(driver: WebDriver) -> int:
+def _marked(driver: WebDriver) -> int:
     return int(driver.find_element(By.ID, "left").text.split()[0])
 
 

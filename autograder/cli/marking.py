@@ -34,7 +34,11 @@ def mark(
         from autograder.desk.app import Desk
         from autograder.desk.serving import serve
 
-        serve(Desk(course, store, assignment), port, browser, lambda address: print(address, flush=True))
+        def announce(address: str) -> None:
+            print(address, flush=True)
+            say("Share this address with markers only. Ctrl-C stops the desk.", problem=True)
+
+        serve(Desk(course, store, assignment), port, browser, announce)
 
 
 @app.command()

@@ -63,6 +63,7 @@ class Answers:
     def __init__(self, course: Course, store: Store, assignment: str) -> None:
         self.course, self.store, self.assignment = course, store, assignment
         self.model_answers: dict[str, str] = {}
+        self.model_code: dict[str, str] = {}
         self._of: dict[str, dict[str, Answer]] = {}  # By key and item.
         self._texts: dict[tuple[str, float], dict[str, str]] = {}  # By marking copy and item.
         self._likeness: dict[str, tuple[dict[str, str], Likeness]] = {}
@@ -150,6 +151,7 @@ class Answers:
         course = Course(self.course.root)
         solution = solution_of(course, self.assignment)
         self.model_answers = {name: TITLE.sub("", rubric.model_answer) for name, rubric in solution.rubrics.items()}
+        self.model_code = solution.answers
         with self.store.transaction():
             if take_rubrics(self.store, solution) and self.store.marks.all(self.assignment):
                 publish_class(course, self.store, self.assignment, "the rubric changed")

@@ -12,7 +12,7 @@ from autograder.grading.marking_copy import BESIDE, is_added
 from autograder.source.cells import grade_id, is_written
 
 MOST_SHOWN = 3
-JUST_ABOVE, SECTION_IS_NAMED, HEADING_IS_NAMED = 0.15, 0.1, 0.15  # Added to the likeness of their words.
+JUST_ABOVE, SECTION_IS_NAMED, HEADING_IS_NAMED = 0.15, 0.1, 0.22  # Added to the likeness of their words.
 HEADING = re.compile(r"(?m)^(#+) +(.*)")
 
 
@@ -22,7 +22,7 @@ class Evidence:
     cell: NotebookNode
 
 
-def evidence_for(question: str, words: str, cells: Sequence[NotebookNode]) -> list[Evidence]:
+def evidence_for(question: str, prompt: str, model_answer: str, cells: Sequence[NotebookNode]) -> list[Evidence]:
     """What the student put beside it, then the outputs whose cells best fit its words."""
     own = [Evidence("Their own cell", cell) for cell in cells if cell.metadata.get(BESIDE) == question and cell.outputs]
     released = [cell for cell in cells if not is_added(cell)]
@@ -32,7 +32,7 @@ def evidence_for(question: str, words: str, cells: Sequence[NotebookNode]) -> li
     )
     ranked = [
         (score, heading, released[at])
-        for score, heading, at in _ranked(question, words, outline)
+        for score, heading, at in _ranked(question, prompt, model_answer, outline)
         if released[at].outputs
     ]
     best = [Evidence(heading, cell) for score, heading, cell in ranked[:MOST_SHOWN] if score >= 0.6 * ranked[0][0]]
@@ -40,8 +40,10 @@ def evidence_for(question: str, words: str, cells: Sequence[NotebookNode]) -> li
 
 
 @lru_cache(maxsize=64)
-def _ranked(question: str, words: str, cells: tuple[tuple[str, str, str, bool], ...]) -> list[tuple[float, str, int]]:
-    numbers, said = set(re.findall(r"(?i)\bsections? (\d+)", words)), _long_words(words)
+def _ranked(
+    question: str, prompt: str, model_answer: str, cells: tuple[tuple[str, str, str, bool], ...]
+) -> list[tuple[float, str, int]]:
+    numbers, said = set(re.findall(r"(?i)\bsections? (\d+)", prompt)), _long_words(prompt)
     bonuses, headings, texts, heading, section, above = dict[int, float](), {}, [], "", "", ""
     recent: list[int] = []  # In this section, since the last question.
     for at, (kind, name, source, is_question) in enumerate(cells):
@@ -59,7 +61,7 @@ def _ranked(question: str, words: str, cells: tuple[tuple[str, str, str, bool], 
             headings[at] = heading
             recent.append(at)
             texts.append(f"{section} {heading} {above} {source}")
-    scores = zip(relevance(words, texts), bonuses, strict=True)
+    scores = zip(relevance(f"{prompt} {model_answer}", texts), bonuses, strict=True)
     return sorted(((score + bonuses[at], headings[at], at) for score, at in scores), reverse=True)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
+from flask import render_template
 from msgspec import to_builtins
 from msgspec.structs import asdict
 
@@ -52,6 +53,7 @@ def mark_view(answers: Answers, answer: Answer) -> dict[str, Any]:
         "automatic": mark.entry.automatic,
         "marker": answer.marker,
         "note": note,
+        "told": render_template("told.html.j2", mark=mark).strip(),
         "history": history_of(answers, answer),
     }
 
@@ -111,6 +113,6 @@ def reading_of(answers: Answers, answer: Answer) -> dict[str, Any]:
         for cell in cells
         if is_added(cell) and cell.cell_type == "markdown" and cell.metadata.get(BESIDE, "") in beside
     ]
-    evidence = evidence_for(item.name, f"{item.prompt} {answers.model_answers.get(item.name, '')}", cells)
+    evidence = evidence_for(item.name, item.prompt, answers.model_answers.get(item.name, ""), cells)
     own = next((cell for cell in cells if grade_id(cell) == item.name and not is_empty), None)
     return {"cell": own, "others": others, "evidence": evidence}

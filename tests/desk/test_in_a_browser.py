@@ -120,7 +120,9 @@ def test_an_evening_by_keyboard(room, server, kim):
     kim.press("i").wait("#item-title", "Rubric").press(
         "-1", Keys.TAB, "Vague.", Keys.TAB, "Say more.", Keys.TAB, Keys.ENTER
     )
-    kim.wait("#rubric", "Vague.").wait("#score", "0").press("1", "c", "Nearly *there*.", Keys.ESCAPE, Keys.ENTER)
+    kim.wait("#rubric", "Vague.").wait("#score", "0").press(
+        "f", "2", "3", "c", "Nearly *there*.", Keys.ESCAPE, Keys.ENTER
+    )
     kim.wait("#news", "Every answer to this question is marked")
     assert scores(room) == [0, 5, 8, 8, 10.5]
     assert (
@@ -155,7 +157,7 @@ def test_two_markers_on_one_answer(room, server, kim, drivers):
     kim.press("1").wait("#status", "Saved")
     lou.press("2", "3", Keys.ENTER).wait("#stop-text", "It stands at: 6 (#1), by Kim")
     lou.press("1", Keys.ENTER)  # In haste.
-    assert ("Yours was" in lou.text("#stop-text"), scores(room)) == (True, [0, 6])
+    assert ("Yours: " in lou.text("#stop-text"), scores(room)) == (True, [0, 6])
     lou.find("[value=mine]").click()
     lou.wait("#total", "by Lou")
     kim.press("z").wait("#stop-text", "by Lou")
@@ -168,8 +170,11 @@ def test_two_markers_on_one_answer(room, server, kim, drivers):
 
     lou.visit(server, "Lou", "why_bias", kim.visit(server, "Kim", "why_bias").key).press("3")
     kim.move("7", Keys.ENTER)
-    lou.press(Keys.ENTER).wait("#stop-text", "It stands at: 7").press(Keys.ESCAPE).move(Keys.ENTER)
-    assert scores(room, "why_bias") == [7]
+    lou.press(Keys.ENTER).wait("#stop-text", "It stands at: 7").press(Keys.ESCAPE)
+    kim.move(Keys.ARROW_LEFT).move("6", Keys.ENTER)
+    lou.press("c", "Only a remark.", Keys.ESCAPE).wait("#stop-text", "It stands at: 6").find("[value=mine]").click()
+    lou.wait("#status", "Saved").find("#told summary").click()
+    assert (scores(room, "why_bias"), "Only a remark." in lou.text("#told")) == ([6], True)
 
 
 def test_a_server_that_is_killed_in_the_middle_of_a_save(room, command, kim):
@@ -181,12 +186,13 @@ def test_a_server_that_is_killed_in_the_middle_of_a_save(room, command, kim):
         kim.press("1").until(journal.exists)
         assert kim.text("#status") == "Not saved yet"
         server.kill()
-    kim.wait("#trouble", "Not saved").press("2", "c", "Typed in the dark.", Keys.ESCAPE, Keys.ENTER)
+    kim.wait("#trouble", f"--port {server.port}").press("2", "c", "Typed in the dark.", Keys.ESCAPE, Keys.ENTER)
     assert (kim.key, kim.text("#score"), scores(room)) == (key, "10", [0])
     server.start()
     kim.wait("#status", "Saved")
+    assert kim.text("#trouble") == ""
     server.kill()
-    assert (kim.text("#trouble"), scores(room)) == ("", [0, 10])
+    assert scores(room) == [0, 10]
 
     kim.press("3").wait("#trouble", "Not saved")
     closing_tab = kim.driver.current_window_handle

@@ -108,4 +108,4 @@ def test_a_question_at_the_end_gets_the_plot_that_it_asks_about():
         ("What does negation do in your chart?", "3. Negation"),
         ("Read section 2.", "2. Overfitting"),
     ]:
-        assert [one.heading for one in evidence_for("why", words, cells)] == [heading]
+        assert [one.heading for one in evidence_for("why", words, "", cells)] == [heading]

@@ -4,7 +4,7 @@ export const $ = (selector, within = document) => within.querySelector(selector)
 export const $$ = (selector, within = document) => [...within.querySelectorAll(selector)];
 export const query = new URLSearchParams(location.search);
 const page = randomId() + randomId();
-const GONE = "The desk does not answer. If `course mark` was stopped, start it again on the same port.";
+const GONE = `The desk does not answer. If it was stopped, run “course mark --port ${document.body.dataset.port}”.`;
 
 export function randomId() {
   return crypto.getRandomValues(new Uint32Array(1))[0].toString(16).padStart(8, "0");
@@ -46,8 +46,9 @@ export async function call(name, values = {}) {
 }
 
 // Text is left alone if it is the same, or a screen reader would say it again.
-export function write(selector, text) {
-  if ($(selector).textContent !== text) $(selector).textContent = text;
+export function write(target, text) {
+  const node = typeof target === "string" ? $(target) : target;
+  if (node.textContent !== text) node.textContent = text;
 }
 
 export function status(text, isGood = true) {

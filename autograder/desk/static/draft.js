@@ -22,6 +22,11 @@ export class Draft {
     return !this.sent && same(this.stored, { mark: this.mark, comment: this.comment });
   }
 
+  get changes() {
+    const names = ["mark", "comment"].filter(name => !same(this[name], this.stored[name]));
+    return Object.fromEntries(names.map(name => [name, this[name]]));
+  }
+
   change(values) {
     Object.assign(this, values);
     if (this.isSaved) this.forget();
@@ -51,7 +56,7 @@ export class Draft {
       } catch (error) {
         status("Not saved", false);
         if (error.refused) await this.onRefused(error, this);
-        else write("#trouble", `Not saved. ${error.message} What you entered is kept here, and is saved when it is back.`);
+        else write("#trouble", `Not saved. ${error.message} What you entered is kept, and you can go on once it is saved.`);
         return false;
       }
       write("#trouble", "");

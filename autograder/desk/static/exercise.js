@@ -42,7 +42,13 @@ for (const form of $$("form.group")) {
   const draftName = `group ${place} ${form.dataset.group}`, draft = kept.get(draftName) ?? {};
   for (const name of FIELDS) form.elements[name].value = draft[name] ?? "";
   for (const box of $$("[data-save]", form)) box.checked = !draft.without?.includes(JSON.parse(box.dataset.save).key);
+  const remind = () => write($("[role=alert]", form), FIELDS.some(name => form.elements[name].value) ? "Not given yet." : "");
+  remind();
+  form.onkeydown = event => {
+    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) event.preventDefault(), form.requestSubmit();
+  };
   form.oninput = () => {
+    remind();
     const without = $$("[data-save]:not(:checked)", form).map(box => JSON.parse(box.dataset.save).key);
     kept.set(draftName, { ...Object.fromEntries(new FormData(form)), without });
   };

@@ -7,6 +7,7 @@ import { editItem, marked, newItem, Rubric, saveItem, signed, UNMARKED } from ".
 const PAUSE_IN_TYPING = 1500, BETWEEN_REPORTS = 4000;
 const rubric = new Rubric(toggle, item => alone(() => changeItem(item)));
 const undoable = [], trail = [];
+const folded = new Set(); // Plots that the marker has put away, for every answer.
 const ownVersions = {}; // Of answers and items, after this page's last change, so that an undo spares another's.
 let answer, draft, lastGiven, typing, isBusy = false, withNames = false;
 let isAdjusting = false; // The box holds what was typed, and not yet the mark.
@@ -16,7 +17,7 @@ let isAdjusting = false; // The box holds what was typed, and not yet the mark.
 function showQuestion(question, isOwnEdit = false) {
   Object.assign($("#progress"), { max: question.total, value: question.total - question.left });
   $("#progress").dataset.left = question.left || "";
-  write("#left", `${question.left} of ${question.total} left`);
+  write("#left", `${question.total - question.left} of ${question.total} marked`);
   if (rubric.update(question) && !isOwnEdit) {
     stop("The rubric has changed", "An item was added or removed, so look at what the number keys do now.", "Go on");
   }
@@ -41,6 +42,8 @@ function adjustmentText() {
 
 function showHistory() {
   write("#note", answer.note);
+  $("#told").hidden = !answer.told;
+  $("#told div").innerHTML = answer.told;
   $("#history").hidden = !answer.history.length;
   write("#history summary", `History (${answer.history.length})`);
   $("#history ol").replaceChildren(
@@ -64,6 +67,10 @@ function show(reply) {
   answer = reply.answer;
   draft = new Draft(answer, saved, refused);
   $("#answer").innerHTML = reply.html;
+  for (const part of $$("#answer details[data-heading]")) {
+    part.open = !folded.has(part.dataset.heading);
+    part.ontoggle = () => folded[part.open ? "delete" : "add"](part.dataset.heading);
+  }
   $("#answer").dataset.key = answer.key;
   $("#comment").value = answer.comment;
   write("#whose", `Answer ${reply.place} of ${reply.question.total}${reply.name && ` · ${reply.name}`}`);
@@ -117,15 +124,18 @@ function saved(reply) {
 async function refused(error, mine) {
   const reply = await call("open", { key: mine.key, names: withNames }).catch(() => null);
   if (!reply) return write("#trouble", `Not saved. ${error.message}`); // The save goes again, and this with it.
-  const told = ({ mark, comment }) => rubric.inWords(mark) + (comment && `, with the comment “${comment}”`);
+  const told = ({ mark, comment }) =>
+    [mark && rubric.inWords(mark), comment && `the comment “${comment}”`].filter(Boolean).join(", with ") || "no comment";
+  const { changes } = mine; // A comment alone must not take another's mark away, nor a mark their comment.
   if (reply.answer) show(reply);
   else draft = new Draft(answer, saved, refused);
   const now = reply.answer ? `\n\nIt stands at: ${told(answer)}${answer.marker && `, by ${answer.marker}`}.` : "";
-  const text = `${error.message}${now}\n\nYours was: ${told(mine)}.`;
+  const text = `${error.message}${now}\n\nYours: ${told(changes)}.`;
+  write("[value=mine]", changes.mark ? "Use mine instead" : `Keep the mark, and ${answer.comment ? "use" : "add"} my comment`);
   const isChosen = await stop("Your change was not saved", text, "Leave it as it stands", Boolean(reply.answer) && error.refused === 409);
   mine.forget();
   status("");
-  if (isChosen) change({ mark: mine.mark, comment: mine.comment });
+  if (isChosen) change(changes);
 }
 
 function startAdjusting() {
@@ -148,8 +158,8 @@ function takeAdjustment() {
     change({ mark });
     return true;
   }
-  const why = Number.isNaN(mark.adjustment) ? `“${text}” is not a number` : `that makes ${rubric.total(mark)}`;
-  write("#slip", `Not saved: ${why}, and this is marked from 0 to ${rubric.points}.`);
+  const why = Number.isNaN(mark.adjustment) ? `“${text}” is not a number` : `the mark would be ${rubric.total(mark)}`;
+  write("#slip", `Not saved: ${why}. The question is marked from 0 to ${rubric.points}.`);
   return false;
 }
 
@@ -185,7 +195,9 @@ async function undo() {
     showMark();
     if (!(await draft.save())) return;
   }
-  write("#news", step.item ? "Your change to the rubric is undone." : "Undone.");
+  write("#news", step.item
+    ? `Undone, for everyone: your change to the item “${step.item.for_marker}”.`
+    : `Undone: this answer is back at ${rubric.inWords(step.mark)}, with ${step.comment ? "its earlier" : "no"} comment.`);
 }
 
 // Moving
@@ -245,7 +257,7 @@ async function report() {
 
 const ACTIONS = {
   none: () => change({ mark: marked([], 0) }),
-  full: () => change({ mark: rubric.full() }),
+  full: () => change({ mark: rubric.full(draft.mark) }),
   same: () => (lastGiven ? change({ mark: { ...lastGiven, reason: "" } }) : write("#news", "You have given no mark yet.")),
   adjust: () => $("#adjustment").select(),
   comment: () => $("#comment").focus(),

@@ -21,6 +21,9 @@ export class Rubric {
     const looks = items => JSON.stringify(items?.map(item => [item.id, item.version, item.points]));
     [this.items, this.points] = [rubric, points];
     if (looks(before) !== looks(rubric)) $("#rubric").replaceChildren(...rubric.map((item, at) => this.#row(item, at)));
+    const most = +sum(rubric.filter(item => item.points > 0)).toFixed(2);
+    const isOff = most > points || (most < points && rubric.some(item => item.is_expected));
+    write("#rubric-slip", isOff ? `The items add up to ${most}, and the question has ${points} points.` : "");
     write("#adjustment-name", rubric.length ? "Adjustment" : "Score");
     return Boolean(before) && (!before.length !== !rubric.length || before.some((item, at) => item.id !== rubric[at]?.id));
   }
@@ -59,10 +62,12 @@ export class Rubric {
     return mark.marked ? `${this.score(mark)}${numbers.length ? ` (${numbers.join(" ")})` : ""}` : "no mark";
   }
 
-  full() {
+  // Deductions and comments stay.
+  full(mark) {
+    const staying = mark.ticked.filter(id => this.find(id)?.points <= 0);
     const earning = this.items.filter(item => item.points > 0 && !item.removed);
     const whole = [earning.filter(item => item.is_expected), earning].find(some => Math.abs(sum(some) - this.points) < 0.01);
-    return whole ? marked(whole.map(item => item.id), 0) : marked([], this.points);
+    return whole ? marked([...whole.map(item => item.id), ...staying], 0) : marked(staying, this.points);
   }
 
   toggled(mark, id) {
@@ -89,7 +94,7 @@ export function editItem(item, latest) {
   for (const name of ["points", "for_marker", "for_student"]) fields[name].value = item[name];
   fields.remove.hidden = !version;
   write("#item-slip", "");
-  write("#item-reach", version ? `A change reaches every answer that has this item: ${item.used} so far.` : "It is applied to this answer.");
+  write("#item-reach", version ? `A change reaches every answer that has this item: ${item.used} so far.` : "It is applied to this answer. To take points from full marks, press F as well.");
 
   async function submit(removed) {
     const points = number(fields.points.value);
