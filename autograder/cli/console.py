@@ -41,7 +41,7 @@ def show_students(totals: Totals, students: Iterable[Submission]) -> None:
             one.status,
             number(one.earned(written=False)),
             "?" if one.lateness.unknown else number(one.lateness.days or None),
-            "withheld" if one.lateness.withheld else number(one.final()),
+            "excused" if one.student.excused else "withheld" if one.lateness.withheld else number(one.final()),
             "\n".join(one.notes),
         ]
         for one in students

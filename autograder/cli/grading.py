@@ -1,6 +1,7 @@
 """The commands that take work in and grade it."""
 
 import json
+import os
 import sys
 from contextlib import nullcontext, redirect_stdout
 from pathlib import Path
@@ -14,8 +15,11 @@ from autograder.cli.console import say, show_changes, show_notices, show_student
 from autograder.grading import publishing
 from autograder.grading.marks import Mark
 from autograder.intake import corrections
-from autograder.intake.class_lists import import_class_list
+from autograder.intake.class_lists import import_class_list, not_listed
+from autograder.intake.enrolment import dropped_students
+from autograder.intake.roster import Roster
 from autograder.intake.uploads import NBGRADER_FOLDER, find_uploads, nbgrader_uploads
+from autograder.lms import canvas_api
 from autograder.results.lateness import lateness_of_class
 from autograder.results.totals import FAILED, NOT_RUN, Submission, Totals, totals_of
 from autograder.source.course import find_course
@@ -25,11 +29,13 @@ from coursekit.errors import CourseError
 
 @app.command()
 def roster(file: Path) -> None:
-    """Import the class list: Canvas's gradebook export, Moodle's worksheet, or a CSV with id,name,email."""
+    """Import the class list: an LMS's gradebook, Moodle's worksheet, or a CSV with id,name,email."""
     course = find_course()
     with open_course(course) as store:
         found, new = import_class_list(store, course.assignments, file)
         say(f"Read {len(found.people)} students; {new} of them are new to the roster.")
+        if absent := not_listed(store, found):
+            say(f"Not in this file: {', '.join(absent)}. If they have left the course: `course drop STUDENT`.")
         for name in course.assignments:
             show_changes(publishing.publish_class(course, store, name))
     for why in found.unreadable_times.values():
@@ -57,8 +63,14 @@ def grade(
 
     def work_of(run: "Summary") -> tuple[Totals, list[Submission]]:
         totals = totals_of(course, store, assignment)
+        sent = {
+            attempt.id
+            for one in totals.submissions
+            if one.student.id in run.senders
+            for attempt in one.student.attempts
+        }
         return totals, [
-            one for one in totals.submissions if (one.student.id in run.senders if paths else one.student.attempts)
+            one for one in totals.submissions if any(not paths or at.id in sent for at in one.student.attempts)
         ]
 
     def show_marks(run: "Summary") -> None:
@@ -75,6 +87,9 @@ def grade(
         uploads = find_uploads(course, assignment, paths, skipped) if paths else submitted
         options = Options(not unconfined, jobs, scheduler, force, hints, show_marks)
         totals, shown = work_of(run := grade(course, store, assignment, uploads, options))
+        dropped = dropped_students(store, Roster(store))
+    if dropped:
+        say(f"Left out, since they dropped the course: {', '.join(sorted(dropped))}.", problem=True)
     for path in skipped:
         say(f"Skipped {path}: it is not a student's zip or notebook.", problem=True)
     if not shown:
@@ -147,7 +162,12 @@ def _say_if_not_run(totals: Totals) -> None:
 @app.command()
 def times(
     assignment: AssignmentName,
-    source: Annotated[str | None, Argument(metavar="FILE|STUDENT", help="A CSV with id,time, or one student.")] = None,
+    source: Annotated[
+        str | None,
+        Argument(
+            metavar="FILE|ADDRESS|STUDENT", help="A CSV with id,time; the assignment's page in Canvas; a student."
+        ),
+    ] = None,
     time: Annotated[str | None, Argument(help='For one student: "2027-02-05 23:10", or on-time.')] = None,
     withheld: Annotated[
         str | None, Option(metavar="TIME", help="A time, or on-time, for everyone who is withheld for lack of one.")
@@ -157,8 +177,12 @@ def times(
     if bool(source) == bool(withheld):
         raise CourseError("Give a file, or a student and a time, or --withheld TIME.")
     course, unreadable = find_course(), list[str]()
+    listing = _ask_canvas(source) if source and canvas_api.is_address(source) else None
     with open_course(course) as store:
-        if withheld:
+        if listing:
+            given = corrections.record_canvas_listing(store, assignment, listing)
+            show_changes(publishing.publish_class(course, store, assignment))
+        elif withheld:
             everyone = lateness_of_class(course.settings, store, assignment)
             students = [name for name, late in everyone.items() if late.withheld and late.unknown]
             given = corrections.set_time(store, assignment, students, withheld)
@@ -169,8 +193,22 @@ def times(
             publishing.publish_class(course, store, assignment)
         lateness = lateness_of_class(course.settings, store, assignment)
     say(f"Times recorded: {len(given)}.")
+    if listing:
+        say(f"Canvas lists {len(listing.latest)} students with files. Work that is graded later gets its time too.")
+    if listing and listing.penalised:
+        names = ", ".join(listing.penalised)
+        say(f"Turn off Canvas's own late policy, or these will be penalised twice: {names}.", problem=True)
     for student in given:
         if student in lateness and (time or withheld or lateness[student].days or lateness[student].withheld):
             say(f"{student}: {lateness[student].explanation}")
     if unreadable:
         raise CourseError("\n".join([*unreadable, "These marks are withheld until their times are given."]))
+
+
+def _ask_canvas(address: str) -> canvas_api.Listing:
+    """The token is no option, which the shell's history would keep."""
+    site, *_ = canvas_api.assignment_at(address)
+    token = os.environ.get(canvas_api.TOKEN_VARIABLE, "")
+    if not token and sys.stdin.isatty():
+        token = typer.prompt(f"Your token for {site}", hide_input=True)
+    return canvas_api.read_submissions(address, token)

@@ -19,6 +19,8 @@ class Format(StrEnum):
     csv = "csv"
     canvas = "canvas"
     moodle = "moodle"
+    blackboard = "blackboard"
+    brightspace = "brightspace"
 
 
 @app.command()
@@ -46,13 +48,13 @@ def export(
     assignment: AssignmentName,
     format: Annotated[Format, Option(case_sensitive=False)] = Format.csv,
     into: Annotated[Path | None, Option(help="The LMS's file to fill in. Default: the one last imported.")] = None,
-    column: Annotated[str | None, Option(help="The assignment's title in Canvas.")] = None,
+    column: Annotated[str | None, Option(help="The assignment's title in the LMS.")] = None,
     written: Annotated[bool, Option(help="Leave the written answers out if they are marked elsewhere.")] = True,
 ) -> None:
     """Write the final marks. Missing, unmarked and withheld work gets none."""
     course = find_course()
     if into and format == Format.csv:
-        raise CourseError("--into needs --format canvas or --format moodle.")
+        raise CourseError("--into needs --format canvas, moodle, blackboard or brightspace.")
     with open_course(course) as store:
         if format == Format.csv:
             totals = totals_of(course, store, assignment)

@@ -3,14 +3,16 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from autograder.intake.enrolment import dropped_students
 from autograder.intake.hand_in_times import give_waiting_times
 from autograder.intake.roster import Roster
 from autograder.lms.interface import ClassList
-from autograder.lms.systems import SYSTEMS, read_class_table, system_of
+from autograder.lms.systems import CLASS_LISTS, SYSTEMS, read_class_table, system_of
 from autograder.lms.typed_list import read_people
 from autograder.store.database import Store
 from autograder.store.files import digest
-from autograder.store.records import MOODLE, LmsFile
+from autograder.store.records import MOODLE, NAMED, LmsFile, Sender
+from autograder.store.term import Teams
 from coursekit.errors import CourseError
 
 
@@ -20,20 +22,39 @@ def import_class_list(
     """Returns the list, and how many of its students are new. An LMS's file is kept for the export."""
     table = read_class_table(path)
     system = system_of(table.header, table.rows)
-    found = SYSTEMS[system].read_class(table) if system else ClassList(read_people(table))
-    if not found.people:
+    found = CLASS_LISTS[system].read_class(table) if system else ClassList(read_people(table))
+    if not found.people and not found.teams:
         raise CourseError(f"{path} lists no students.")
     with store.transaction():
         new, file = Roster(store).add(found.people), None
-        if system and assignment and SYSTEMS[system].LIST_PER_ASSIGNMENT:
+        if system and assignment and CLASS_LISTS[system].LIST_PER_ASSIGNMENT:
             _require_own_worksheet(store, assignments, assignment, path, found)
         if system:
             file = lms_file(stored_name(path), system, found, assignment)
             store.files.keep(store.files.lms_file(file.name), path.read_bytes())
             store.lms_files.add("", system, file)
+        if system and assignment and found.teams:
+            members = [(team, _account(system, handle)) for handle, team in found.teams.items()]
+            store.term.teams.add(assignment, system, Teams(members))
         for name in assignments:
             give_waiting_times(store, name, asked=file)
     return found, new
+
+
+def not_listed(store: Store, found: ClassList) -> list[str]:
+    """Who was in an earlier list from the same LMS, and is not in this one, if this is most of the class."""
+    roster, handles = Roster(store), {person.handles[0] for person in found.people if person.handles}
+    systems = {handle.partition(":")[0] for handle in handles} & (SYSTEMS.keys() - {MOODLE})
+    known = [
+        one for one in roster.people.values() if any(handle.partition(":")[0] in systems for handle in one.handles)
+    ]
+    absent = {one.id for one in known if handles.isdisjoint(one.handles)} - dropped_students(store, roster)
+    return sorted(absent) if len(absent) < len(handles) else []
+
+
+def _account(system: str, handle: str) -> Sender:
+    """A Moodle sender would need a name, to tell it from a group."""
+    return Sender(NAMED, handle) if system == MOODLE else Sender(system, handle.partition(":")[2])
 
 
 def _require_own_worksheet(

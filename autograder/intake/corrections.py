@@ -6,28 +6,31 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from autograder.intake.class_lists import import_class_list
-from autograder.intake.enrolment import Student, class_of, find_student
+from autograder.intake.enrolment import Student, class_of, dropped_students, find_student, student_in
 from autograder.intake.hand_in_times import WAITING, give_waiting_times
 from autograder.intake.roster import Roster
+from autograder.lms.canvas_api import Listing
 from autograder.lms.systems import read_class_table, system_of
 from autograder.lms.times import ADVICE, Unreadable, parse_times
 from autograder.lms.typed_list import read_times
 from autograder.source.course import Course
 from autograder.source.settings import in_zone
 from autograder.store.database import Store
-from autograder.store.records import MOODLE, Discard, HandInTime, Match, Person
+from autograder.store.records import CANVAS, MOODLE, Discard, HandInTime, Match, Person, Sender
+from autograder.store.term import BLACKBOARD, BRIGHTSPACE, GITHUB, GRADESCOPE, CanvasTimes, Teams
 from coursekit.errors import CourseError
 
 ON_TIME = "on-time"
+LASTING = (BLACKBOARD, BRIGHTSPACE, GITHUB, GRADESCOPE)  # A match of such an account holds for the whole course.
 
 
 def match_by_hand(store: Store, assignment: str, sender: str, student_id: str, force: bool) -> str:
     """Returns the student's id and name."""
     students, roster = class_of(store, assignment), Roster(store)
     spellings = {sender, sender.removesuffix(".zip"), sender.removesuffix(".ipynb")}
-    senders = [attempt.sender for student in students.values() for attempt in student.attempts]
+    senders = [one for student in students.values() for one in _senders(student)]
     if (listed := students.get(sender)) and listed.unmatched:
-        identities = {attempt.sender.identity for attempt in listed.attempts}
+        identities = {one.identity for one in _senders(listed)}
     else:
         identities = {
             one.identity for one in senders if spellings & {one.id, one.handle, one.identity, f"{one.id} {one.name}"}
@@ -37,15 +40,21 @@ def match_by_hand(store: Store, assignment: str, sender: str, student_id: str, f
     person = roster.find(student_id) or Person(student_id)
     if roster.people and person.id not in roster.people:
         raise CourseError(f"'{student_id}' is not on the roster. Add them with `course roster`.")
-    who, own = f"{person.id} {person.name}".strip(), students.get(person.id, Student("")).counting
+    who, own = f"{person.id} {person.name}".strip(), (student_in(roster, students, person.id) or Student("")).counting
     if own and own.sender.identity not in identities and not force:
         raise CourseError(
             f"{who} has already handed in {own.origin}. If both are theirs, add --force: the later counts."
         )
     with store.transaction():
-        store.matches.add(assignment, identities.pop(), Match(person.id))
+        store.matches.add(assignment, identity := identities.pop(), Match(person.id))
+        if identity.partition(":")[0] in LASTING and listed and listed.unmatched:
+            store.matches.add("", identity, Match(person.id))
         give_waiting_times(store, assignment)
     return who
+
+
+def _senders(student: Student) -> list[Sender]:
+    return [one.sender for one in student.attempts] + [one.sender for one in student.scores.values()]
 
 
 def discard_latest(store: Store, assignment: str, student_id: str) -> str:
@@ -94,6 +103,19 @@ def import_times(course: Course, store: Store, assignment: str, path: Path) -> t
     return _record(store, assignment, given), [f"{name}: {time.unreadable}" for name, time in given if time.unreadable]
 
 
+def record_canvas_listing(store: Store, assignment: str, listing: Listing) -> list[str]:
+    """Returns the students whose graded work it has a time for."""
+    attempts = store.attempts.all(assignment).values()
+    uploads = {one.sender.upload for one in attempts if one.sender.system == CANVAS}
+    if uploads and not uploads & listing.uploads.keys():
+        raise CourseError(f"That is another assignment: none of its files are among those graded for {assignment}.")
+    with store.transaction():
+        store.term.canvas_times.add(assignment, "", CanvasTimes(listing.uploads, listing.latest))
+        store.term.teams.add(assignment, CANVAS, Teams(listing.teams))
+    students = class_of(store, assignment).values()
+    return [one.id for one in students if one.counting and one.counting.sender.upload in listing.uploads]
+
+
 def _read(texts: Sequence[str]) -> Iterator[HandInTime | None]:
     for text, time in zip(texts, parse_times(texts), strict=True):
         if text.strip().lower().replace(" ", "-") == ON_TIME:
@@ -106,6 +128,8 @@ def _read(texts: Sequence[str]) -> Iterator[HandInTime | None]:
 
 def _record(store: Store, assignment: str, given: Sequence[tuple[str, HandInTime]]) -> list[str]:
     students, roster = class_of(store, assignment), Roster(store)
+    dropped = dropped_students(store, roster) if len(given) > 1 else set()  # A list may still have them.
+    given = [(name, time) for name, time in given if (roster.find(name) or Person(name)).id not in dropped]
     latest = {find_student(roster, students, name).id: time for name, time in given}
     with store.transaction():
         for student_id, time in latest.items():

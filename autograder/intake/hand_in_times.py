@@ -4,10 +4,10 @@ A time belongs to one attempt. One that arrives before its attempt waits for it.
 """
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
-from autograder.intake.enrolment import Student, class_of
+from autograder.intake.enrolment import Student, class_of, student_in
 from autograder.intake.roster import Roster
 from autograder.store.database import Store
 from autograder.store.records import CANVAS, MOODLE, Attempt, HandInTime, LmsFile
@@ -24,6 +24,7 @@ class HandIn:
     doubt: str = ""  # Why nothing here can be relied on.
     said_late: bool = False  # By the LMS, of this attempt or an earlier one.
     not_before: list[datetime] = field(default_factory=list)
+    also: list[datetime] = field(default_factory=list)  # When parts of it were handed in on Gradescope.
 
 
 class HandInTimes:
@@ -31,6 +32,9 @@ class HandInTimes:
         self._roster, self._given = Roster(store), store.times.all(assignment)
         senders = [attempt.sender for student in students.values() for attempt in student.history]
         own = {one.handle for one in senders if one.system == MOODLE and self._roster.account_holder(one)}
+        listings = store.term.canvas_times.about(assignment, "")
+        self._uploads = {number: time for one in listings for number, time in one.uploads.items()}
+        self._latest_uploads = {handle: files for one in listings for handle, files in one.latest.items()}
         self._worksheets = store.lms_files.about("", MOODLE)
         # Moodle numbers participants anew for each assignment.
         self.worksheets = [one for one in self._worksheets if one.assignment == assignment or own & {*one.handles}]
@@ -57,6 +61,22 @@ class HandInTimes:
         return max(readable, key=lambda one: _minute(one.time))
 
     def hand_in(self, student: Student) -> HandIn:
+        """With scores from Gradescope, the last of its parts to come in counts."""
+        here = self._of_attempt(student) if student.counting else HandIn()
+        scores = [one for one in student.scores.values() if not one.missing]
+        if not scores:
+            return here
+        ids = {one.id for one in student.members or [student]}
+        said = [one for one in self._given.get(WAITING, []) if one.student in ids and not student.counting]
+        said += self.given(student, student.counting) if student.counting else []
+        if by_staff := next((one for one in reversed(said) if not one.participant), None):
+            return HandIn(by_staff.time, by_staff.on_time, by_staff.unreadable)
+        times = [one.time for one in scores if one.time]
+        if any(one.part != "written" for one in scores) or not student.counting:
+            return HandIn(also=times)
+        return replace(here, also=times)
+
+    def _of_attempt(self, student: Student) -> HandIn:
         attempt = student.counting
         assert attempt
         known = self._known(student, attempt)
@@ -67,12 +87,14 @@ class HandInTimes:
                 return HandIn(doubt=f"The worksheet's time is unclear. {listed.unreadable}")
             if _minute(listed.time) not in self.accounted_for(student, student.history):
                 return HandIn(doubt="The worksheet shows a later hand-in than was graded. Grade a new download.")
+        if not by_staff and self._has_later_upload(student):
+            return HandIn(doubt="Canvas shows a later hand-in than was graded. Grade a new download.")
         if known and known.unreadable:
             return HandIn(doubt=known.unreadable)
         if known:
             return HandIn(known.time, known.on_time, said_late=attempt.sender.late)
         if attempt.time or attempt.unreadable_time:
-            return HandIn(attempt.time, doubt="Its timestamp.txt cannot be read." * attempt.unreadable_time)
+            return HandIn(attempt.time, doubt="The time of handing in cannot be read." * attempt.unreadable_time)
         earlier = student.history[: student.history.index(attempt)]
         times = [found.time if (found := self._known(student, one)) else one.time for one in earlier]
         if attempt.sender.system == MOODLE and not self._roster.account_holder(attempt.sender):
@@ -85,8 +107,18 @@ class HandInTimes:
         return {_minute(time) for attempt in attempts for time in self.from_worksheets(student, attempt)}
 
     def _known(self, student: Student, attempt: Attempt) -> HandInTime | None:
-        """Staff's word goes before a worksheet's."""
-        return max(reversed(self.given(student, attempt)), key=lambda one: not one.participant, default=None)
+        """Staff's word goes before an LMS's."""
+        sender, given = attempt.sender, self.given(student, attempt)
+        if sender.system == CANVAS and sender.upload in self._uploads:
+            given = [HandInTime(self._uploads[sender.upload], participant=sender.handle), *given]
+        return max(reversed(given), key=lambda one: not one.participant, default=None)
+
+    def _has_later_upload(self, student: Student) -> bool:
+        senders = [one.sender for one in student.history if one.sender.system == CANVAS]
+        graded = [self._uploads[one.upload] for one in senders if one.upload in self._uploads]
+        handles = {*student.handles, *(one.handle for one in senders)}
+        latest = [self._uploads[self._latest_uploads[one][0]] for one in handles if one in self._latest_uploads]
+        return bool(senders and latest) and (not graded or max(latest) > max(graded))
 
 
 def give_waiting_times(store: Store, assignment: str, seen: Collection[str] = (), asked: LmsFile | None = None) -> None:
@@ -94,7 +126,7 @@ def give_waiting_times(store: Store, assignment: str, seen: Collection[str] = ()
     students, roster = class_of(store, assignment), Roster(store)
     used = {one for name, log in store.times.all(assignment).items() if name != WAITING for one in log}
     for waiting in store.times.about(assignment, WAITING):
-        student = students.get(person.id if (person := roster.find(waiting.student)) else waiting.student)
+        student = student_in(roster, students, waiting.student)
         if student and student.counting and waiting not in used:
             store.times.add(assignment, student.counting.id, waiting)
     times = HandInTimes(store, assignment, students)

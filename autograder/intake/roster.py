@@ -7,7 +7,10 @@ from collections.abc import Iterable
 from autograder.lms.tables import simplify
 from autograder.store.database import Store
 from autograder.store.records import CANVAS, MOODLE, NAMED, Person, Sender
+from autograder.store.term import BLACKBOARD, BRIGHTSPACE, GITHUB, GRADESCOPE
 from coursekit.errors import CourseError
+
+BY_USERNAME = (BLACKBOARD, GITHUB, GRADESCOPE)  # Their senders bear an id that a typed list may have too.
 
 
 class Roster:
@@ -20,7 +23,8 @@ class Roster:
 
     def find(self, text: str) -> Person | None:
         """By any id that belongs to one student alone."""
-        return self.people.get(text) or self._holder(f"{NAMED}:{text}") or self._holder(f"{CANVAS}:{text}")
+        holders = (self._holder(f"{system}:{text}") for system in (NAMED, CANVAS, *BY_USERNAME))
+        return self.people.get(text) or next(filter(None, holders), None) or self._holder(text)
 
     def match(self, sender: Sender, assignment: str) -> Person | None:
         if sender.system == NAMED:
@@ -28,8 +32,12 @@ class Roster:
             return self.find(sender.id) or self.find(undecorated)
         if person := self.account_holder(sender):
             return person
+        if sender.system in BY_USERNAME and (people := self._bearers(sender)):
+            return people[0] if len(people) == 1 else None
         if sender.readings and any(self._holder(f"{CANVAS}:{number}") for _, number in sender.readings):
             return None
+        if sender.system == BRIGHTSPACE and (person := self._by_id_and_name(sender.name)):
+            return person
         # The roster lacks the LMS's ids. The LMS vouches for the name; the file's name can only settle a tie.
         namesakes = [self.people[name] for name in self._by_name.get(_letters(sender.name), ())]
         fitting = [one for one in namesakes if _same_name(one.name, sender.name) and not _has_other_id(one, sender)]
@@ -40,6 +48,8 @@ class Roster:
     def account_holder(self, sender: Sender) -> Person | None:
         """The student whose number in the LMS this is, where it surely is a student's."""
         holder = self._holder(sender.handle)
+        if sender.system in BY_USERNAME:
+            return None if sender.readings else holder
         if sender.system == MOODLE:
             return holder if holder and _is_own_folder(holder, sender.name) else None
         holders = [(name, number, self._holder(f"{CANVAS}:{number}")) for name, number in sender.readings]
@@ -79,6 +89,23 @@ class Roster:
         self._index(person)
         self._store.people.put("", person.id, person)
 
+    def _bearers(self, sender: Sender) -> list[Person]:
+        """Everyone whom the sender's id could mean. Gradescope vouches for an address as well."""
+        ids = {sender.id, *(name for _, name in sender.readings), *[sender.claimed_id] * (sender.system == GRADESCOPE)}
+        holders = [one for name in ids if (one := self._holder(f"{sender.system}:{name}"))]
+        others = [one for name in ids if (one := self.find(name)) and not _has_other_id(one, sender)]
+        return list({one.id: one for one in holders or others}.values())
+
+    def _by_id_and_name(self, text: str) -> Person | None:
+        """Some sites show a username or an id before the name, or after it."""
+        words = text.split()
+        for word, rest in [(words[0], words[1:]), (words[-1], words[:-1])] if words else []:
+            if (person := self.find(word.strip("()[],"))) and (
+                not person.name or _same_name(person.name, " ".join(rest))
+            ):
+                return person if person.name or not word.isalpha() else None
+        return None
+
     def _same_person(self, person: Person) -> Person | None:
         for handle in [*person.handles, f"{NAMED}:{person.email}"]:
             if holder := self._holder(handle):
@@ -89,14 +116,15 @@ class Roster:
         return None if other and is_lms_number and other.name and not _same_name(other.name, person.name) else other
 
     def _only_namesake(self, person: Person, among: set[str]) -> Person | None:
-        """A worksheet has no student ids, so it joins a typed list by name where nothing contradicts that."""
+        """Some lists have no student ids, so they join a typed list by name where nothing contradicts that."""
         namesakes = self._by_name.get(_letters(person.name), set())
         if len(namesakes) != 1 or not namesakes <= among:
             return None
         other = self.people[min(namesakes)]
         from_worksheet = any(handle.startswith(MOODLE) for handle in person.handles + other.handles)
+        lacks_ids = from_worksheet or person.id == person.name or other.id == other.name
         agree = _same_name(other.name, person.name) and not (other.email and person.email)
-        return other if from_worksheet and agree else None
+        return other if lacks_ids and agree else None
 
     def _index(self, person: Person) -> None:
         names = filter(None, [person.id, person.email, person.email.partition("@")[0]])
@@ -127,5 +155,6 @@ def _is_own_folder(person: Person, folder_name: str) -> bool:
 
 
 def _has_other_id(person: Person, sender: Sender) -> bool:
-    """Moodle numbers participants anew for each assignment; Canvas does not."""
-    return sender.system == CANVAS and any(handle.startswith(f"{CANVAS}:") for handle in person.handles)
+    """Moodle numbers participants anew for each assignment. On these, a student has one account for good."""
+    is_lasting = sender.system in (CANVAS, BLACKBOARD, GITHUB)
+    return is_lasting and any(handle.startswith(f"{sender.system}:") for handle in person.handles)

@@ -11,16 +11,20 @@ from pathlib import Path, PurePosixPath
 
 from autograder.intake.archives import File, list_zip, open_zip, read_file, without_litter
 from autograder.intake.named_senders import clean_id, named_senders
-from autograder.lms.systems import lms_sender
+from autograder.lms import brightspace, github
+from autograder.lms.interface import Sent
+from autograder.lms.systems import lms_sender, read_download
+from autograder.lms.times import Unreadable
 from autograder.source.course import Course
 from autograder.store.records import NAMED, Sender
+from autograder.store.term import BRIGHTSPACE
 from coursekit.errors import CourseError
 
 WORK = (".zip", ".ipynb")
 COMPANIONS = (".npz", ".py")
 OTHER_ARCHIVES = (".rar", ".7z", ".gz", ".tgz", ".tar")
-# As Canvas and Moodle name their downloads.
-BULK_NAME = re.compile(r"submissions.*|.+-.+-\d+( ?\(\d+\))?")
+# As Canvas, Moodle, Blackboard and Brightspace name their downloads.
+BULK_NAME = re.compile(r"submissions.*|.+-.+-\d+( ?\(\d+\))?|gradebook_.+|.+ Download .*20\d\d.*")
 NBGRADER_FOLDER = "submitted"
 
 
@@ -40,6 +44,9 @@ def find_uploads(course: Course, assignment: str, paths: Sequence[Path], skipped
     for path in (path.resolve() if path.is_dir() else path.absolute() for path in paths):
         if path.is_dir() and _is_nbgrader_folder(path, course):
             yield from nbgrader_uploads(path, assignment)
+        elif path.is_dir() and (repositories := _repositories(path)):
+            yield from _repository_uploads(repositories, assignment)
+            skipped += [str(one) for one in path.glob("*.zip") if path not in repositories]
         elif path.is_dir() and not lms_sender(PurePosixPath(path.name)):
             yield from _sort_files(_list_folder(path), path, assignment, skipped)
         elif path.is_dir():
@@ -58,12 +65,38 @@ def find_uploads(course: Course, assignment: str, paths: Sequence[Path], skipped
 
 def nbgrader_uploads(submitted: Path, assignment: str, students: str = "*") -> Iterator[Upload]:
     for folder in sorted(submitted.glob(f"{students}/{assignment}/")):
-        files = _list_folder(folder)
-        zips = [file for file in files if file.suffix == ".zip"]
-        only_zips = zips and not any(file.suffix == ".ipynb" for file in files)
-        sender = Sender(NAMED, clean_id(folder.parent.name))
-        for chosen in [[file] for file in zips] if only_zips else [files]:
-            yield Upload(sender, str(folder), chosen, *_collected_at(folder))
+        for files in _hand_ins_in(folder):
+            yield Upload(Sender(NAMED, clean_id(folder.parent.name)), str(folder), files, *_collected_at(folder))
+
+
+def _repositories(folder: Path) -> list[Path]:
+    """The students' clones in this folder, or the folder itself if it is one of GitHub Classroom's."""
+    if folder.parent.name.endswith(github.CLONES) and (folder / ".git").exists():
+        return [folder]
+    inside = sorted(path for path in folder.glob("[!.]*/") if path.is_dir() and not path.is_symlink())
+    slug = folder.name.removesuffix(github.CLONES)
+    # Copying often leaves .git behind.
+    by_name = slug != folder.name and all(path.name.startswith(f"{slug}-") for path in inside)
+    cloned = [path for path in inside if (path / ".git").exists()]
+    is_download = any(lms_sender(PurePosixPath(path.name)) for path in inside)
+    has_loose_work = len(cloned) < 2 and not by_name and any(path.suffix in WORK for path in folder.iterdir())
+    return inside if (by_name or 2 * len(cloned) > len(inside)) and not is_download and not has_loose_work else []
+
+
+def _repository_uploads(repositories: list[Path], assignment: str) -> Iterator[Upload]:
+    """As they are checked out. Git is never run, and the time of a commit is the student's own to set."""
+    names = [clean_id(path.name) for path in repositories]
+    senders = github.senders_of(repositories[0].parent.name, names, assignment)
+    for path, name in zip(repositories, names, strict=True):
+        for files in _hand_ins_in(path):
+            yield Upload(senders[name], str(path), files)
+
+
+def _hand_ins_in(folder: Path) -> list[list[File]]:
+    """Of a folder that is one student's."""
+    files = _list_folder(folder)
+    zips = [file for file in files if file.suffix == ".zip"]
+    return [[file] for file in zips] if zips and not any(file.suffix == ".ipynb" for file in files) else [files]
 
 
 def _is_nbgrader_folder(folder: Path, course: Course) -> bool:
@@ -95,12 +128,14 @@ def _bulk_files(path: Path, stack: ExitStack) -> list[File]:
     except CourseError:
         return []
     zips = [file for file in files if file.suffix == ".zip"]
-    own_notebook = any(file.suffix == ".ipynb" and not lms_sender(file.path) for file in files)
-    return files if not own_notebook and (len(zips) > 1 or any(lms_sender(file.path) for file in files)) else []
+    sent = read_download({file.path: file.read for file in files})
+    own_notebook = any(file.suffix == ".ipynb" and file.path not in sent for file in files)
+    return files if not own_notebook and (len(zips) > 1 or sent) else []
 
 
 def _sort_files(files: list[File], origin: Path, assignment: str, skipped: list[str]) -> Iterator[Upload]:
-    senders = {file.path: sender for file in files if (sender := lms_sender(file.path))}
+    sent = read_download({file.path: file.read for file in files})
+    senders = {path: one.sender for path, one in sent.items()}
     unnamed = [file.path for file in files if file.path not in senders and file.suffix in WORK + OTHER_ARCHIVES]
     senders |= named_senders(unnamed, assignment)
     by_sender = defaultdict(list)
@@ -114,12 +149,30 @@ def _sort_files(files: list[File], origin: Path, assignment: str, skipped: list[
     for file in (file for file in files if file.path not in senders):
         if file.suffix in COMPANIONS and len(owners := neighbours[file.path.parent]) == 1:
             by_sender[min(owners)].append(file)
-        else:
+        elif file.path.name != brightspace.INDEX or all(one.system != BRIGHTSPACE for one in senders.values()):
             skipped.append(str(origin / file.path))
     for own in by_sender.values():
-        companions = [file for file in own if file.suffix in COMPANIONS]
+        for time, work, companions in _hand_ins(own, senders, sent):
+            known = time if isinstance(time, datetime) else None
+            place = str(origin / work[0].path)
+            yield Upload(senders[work[0].path], place, [*work, *companions], known, isinstance(time, Unreadable))
+
+
+def _hand_ins(
+    own: list[File], senders: dict[PurePosixPath, Sender], sent: dict[PurePosixPath, Sent]
+) -> Iterator[tuple[datetime | Unreadable | None, list[File], list[File]]]:
+    """One sender's. Where an LMS keeps each hand-in apart, weights and a notebook may come at different times."""
+    by_time = defaultdict(list)
+    for file in own:
+        by_time[sent[file.path].time if file.path in sent else None].append(file)
+    notebooks, companions = list[File](), list[File]()
+    for time in sorted(by_time, key=lambda time: time if isinstance(time, datetime) else datetime.min):
+        files = by_time[time]
+        new = [file for file in files if file.suffix in COMPANIONS]
+        companions = new + [file for file in companions if file.suffix not in {one.suffix for one in new}]
+        zips = [[file] for file in files if file.suffix == ".zip"]
         # Loose notebooks that came together are one hand-in, as they would be in a zip.
-        notebooks = sorted((file for file in own if file.suffix == ".ipynb"), key=lambda one: -senders[one.path].upload)
-        hand_ins = [*([file] for file in own if file.suffix == ".zip"), *filter(None, [notebooks])]
-        for work in hand_ins or [own[:1]]:
-            yield Upload(senders[work[0].path], str(origin / work[0].path), [*work, *companions])
+        loose = sorted((file for file in files if file.suffix == ".ipynb"), key=lambda one: -senders[one.path].upload)
+        notebooks = loose or ([] if zips else notebooks)
+        for work in [*zips, *([notebooks] if loose or (new and notebooks) else [])] or [files[:1]]:
+            yield time, work, companions

@@ -1,10 +1,12 @@
-"""Canvas: the names in its download, and its gradebook export."""
+"""Canvas: the names in its download, its gradebook export, and feedback for "Re-upload submissions"."""
 
 import re
-from pathlib import PurePosixPath
+from pathlib import PurePosixPath, PureWindowsPath
 
+from autograder.lms.columns import column_of
+from autograder.lms.feedback_files import as_notebook, zipped
 from autograder.lms.file_names import stem
-from autograder.lms.interface import ClassList, FilledIn, Grades
+from autograder.lms.interface import ClassList, FilledIn, Grades, Sent
 from autograder.lms.numbers import number_like, read_number
 from autograder.lms.tables import Table, cell, csv_bytes, simplify
 from autograder.lms.typed_list import name_in
@@ -23,9 +25,9 @@ IDENTITY_TITLES = ("student", "lastname", "firstname", "id", "sisuserid", "sislo
 EXCUSED = "EX"
 
 
-def sender_of(part: str, path: PurePosixPath) -> Sender | None:
+def sent_as(part: str, path: PurePosixPath) -> Sent | None:
     if found := ANONYMOUS.fullmatch(part):
-        return _sender("", found, [])
+        return Sent(_sender("", found, []))
     ends = range(len(re.split("[A-Z]", part)[0]))
     readings = [(part[:end], found) for end in ends if (found := AFTER_NAME.fullmatch(part, end))]
     # In "team_1_103_9003_x" the user is 103, and in "doe_103_9003_1_x" too. The roster has the last word.
@@ -33,7 +35,7 @@ def sender_of(part: str, path: PurePosixPath) -> Sender | None:
     if not likely and (not readings or readings[0][0].isdigit()):  # Such as a date.
         return None
     name, found = (likely or readings)[0]
-    return _sender(name, found, [(name, other["id"]) for name, other in readings] if len(readings) > 1 else [])
+    return Sent(_sender(name, found, [(name, other["id"]) for name, other in readings] if len(readings) > 1 else []))
 
 
 def _sender(name: str, found: re.Match[str], readings: list[tuple[str, str]]) -> Sender:
@@ -58,7 +60,8 @@ def read_class(table: Table) -> ClassList:
 
 def fill_in(table: Table, grades: Grades) -> FilledIn:
     """Canvas takes every cell for a change, even an empty one. So other students and assignments are left out."""
-    column = _column_of(table, grades)
+    titles = {at: found[1] for at, text in enumerate(table.header) if (found := ASSIGNMENT_TITLE.fullmatch(text))}
+    column = column_of(table, titles, grades.assignment, grades.column)
     above = [row for row in table.rows if not cell(row, table.column("id"))]  # The rows about posting and points.
     possible = next((row[column] for row in above if "pointspossible" in map(simplify, row)), "")
     if not (out_of := read_number(possible)):
@@ -73,7 +76,8 @@ def fill_in(table: Table, grades: Grades) -> FilledIn:
             rows.append([*row[:column], EXCUSED if row[column].upper() == EXCUSED else points, *row[column + 1 :]])
     kept = [at for title in (*IDENTITY_TITLES, "section") if (at := table.column(title)) is not None]
     sheet = csv_bytes([[row[at] for at in [*kept, column]] for row in rows], table.delimiter)
-    return FilledIn({"canvas.csv": sheet}, out_of, column=table.header[column])
+    files = {"canvas.csv": sheet, "canvas-feedback.zip": zipped(_feedback_files(grades))}
+    return FilledIn(files, out_of, column=table.header[column])
 
 
 def _students(table: Table) -> dict[str, list[str]]:
@@ -81,13 +85,26 @@ def _students(table: Table) -> dict[str, list[str]]:
     return {f"{CANVAS}:{canvas_id}": row for row in rows if (canvas_id := cell(row, table.column("id")))}
 
 
-def _column_of(table: Table, grades: Grades) -> int:
-    """Never a new one: Canvas would make a new assignment of it."""
-    titles = {at: found[1] for at, text in enumerate(table.header) if (found := ASSIGNMENT_TITLE.fullmatch(text))}
-    wanted = simplify(grades.column or grades.assignment)
-    fitting = [at for at, text in titles.items() if wanted in (simplify(text), simplify(table.header[at]))]
-    fitting = fitting or [at for at, text in titles.items() if wanted in simplify(text)]
-    if len(fitting) != 1:
-        known = "; ".join(table.header[at] for at in titles) or "none"
-        raise CourseError(f"Which column is {grades.assignment}? Give --column TITLE. The file has: {known}.")
-    return fitting[0]
+def _feedback_files(grades: Grades) -> dict[str, bytes]:
+    """Canvas gives each the name of the student's own file, so each is of that file's kind. A group shares one."""
+    files = {}
+    for grade in grades.by_handle.values():
+        for attempt in [one for one in grade.attempts if one.sender.system == CANVAS and one.sender.upload][-1:]:
+            own = PureWindowsPath(attempt.origin).name  # It takes either kind of slash.
+            ending = found[0] if (found := re.search(r"\.ipynb(\.\w+)?$", own, re.IGNORECASE)) else ".zip"
+            if (name := f"{_prefix(attempt.sender, own, grades)}_feedback{ending}") not in files:
+                page = grade.team_feedback()
+                files[name] = zipped({"feedback.html": page}) if ending == ".zip" else as_notebook(page)
+    return files
+
+
+def _prefix(sender: Sender, file: str, grades: Grades) -> str:
+    """Canvas takes the first two numbers between underscores for the user and the file, even the 1 of "team_1"."""
+    if ANONYMOUS.fullmatch(file):
+        return f"anon_{sender.id}_{sender.upload}"
+    name, user, upload = sender.name, sender.id, str(sender.upload)
+    for other, number in sender.readings if sender.handle not in grades.by_handle else []:
+        if f"{CANVAS}:{number}" in grades.by_handle and (found := AFTER_NAME.fullmatch(file, len(other))):
+            name, user, upload = other, number, found["upload"]
+    without_numbers = re.sub(r"^(?=\d)", "n", re.sub(r"_(?=\d)", "", name))
+    return f"{without_numbers}_{user}_{upload}"

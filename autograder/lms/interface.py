@@ -7,7 +7,16 @@ from pathlib import PurePosixPath
 from typing import Protocol
 
 from autograder.lms.tables import Table
-from autograder.store.records import Person, Sender
+from autograder.lms.times import Unreadable
+from autograder.store.records import Attempt, Person, Sender
+
+
+@dataclass(frozen=True)
+class Sent:
+    """What the name of a file in a download tells."""
+
+    sender: Sender
+    time: datetime | Unreadable | None = None
 
 
 @dataclass(frozen=True)
@@ -15,6 +24,7 @@ class ClassList:
     people: list[Person]
     times: dict[str, datetime] = field(default_factory=dict)  # Of handing in, by handle.
     unreadable_times: dict[str, str] = field(default_factory=dict)  # Why, by handle.
+    teams: dict[str, str] = field(default_factory=dict)  # By handle.
 
 
 @dataclass(frozen=True)
@@ -22,8 +32,10 @@ class Grade:
     student: str
     name: str
     points: float
-    senders: list[Sender]
+    in_team: bool
+    attempts: list[Attempt]  # Those that could be graded, earliest first. Empty if the marks were made elsewhere.
     feedback: Callable[[], bytes]
+    team_feedback: Callable[[], bytes]  # For where teammates see it: without what is this student's own.
 
 
 @dataclass(frozen=True)
@@ -43,16 +55,22 @@ class FilledIn:
     column: str = ""
 
 
-class Lms(Protocol):
+class ClassLists(Protocol):
+    """A system that lists a class."""
+
     CLASS_LIST: str  # What a TA downloads, in words.
     LIST_PER_ASSIGNMENT: bool
-
-    def sender_of(self, part: str, path: PurePosixPath) -> Sender | None:
-        """If this part of a path in a download is named as the system names them."""
 
     def is_class_list(self, header: list[str], rows: list[list[str]]) -> bool: ...
 
     def read_class(self, table: Table) -> ClassList: ...
+
+
+class Lms(ClassLists, Protocol):
+    """One that also collects work, and takes marks back."""
+
+    def sent_as(self, part: str, path: PurePosixPath) -> Sent | None:
+        """If this part of a path in a download is named as the system names them."""
 
     def fill_in(self, table: Table, grades: Grades) -> FilledIn:
         """Uploading the result must change nothing for a student without a grade."""

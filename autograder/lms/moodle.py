@@ -1,13 +1,12 @@
 """Moodle: the folders in its download, and its grading worksheet."""
 
-import io
 import re
-import zipfile
 from itertools import chain
 from pathlib import PurePosixPath
 
+from autograder.lms.feedback_files import zipped
 from autograder.lms.file_names import copy_number, stem
-from autograder.lms.interface import ClassList, FilledIn, Grade, Grades
+from autograder.lms.interface import ClassList, FilledIn, Grade, Grades, Sent
 from autograder.lms.moodle_columns import IN_BRACKETS, PARTICIPANT, Columns, find_columns
 from autograder.lms.numbers import number_like, read_number
 from autograder.lms.tables import Table, cell, csv_bytes
@@ -25,11 +24,13 @@ STALE = (
 )
 
 
-def sender_of(part: str, path: PurePosixPath) -> Sender | None:
+def sent_as(part: str, path: PurePosixPath) -> Sent | None:
     if not (found := FOLDER.match(part)):
         return None
     folder = found[0] if found[0] == part else found[0].removesuffix("_")
-    return Sender(MOODLE, found["id"], found["name"], stem(path.name), copy_number(path.name), moodle_folder=folder)
+    return Sent(
+        Sender(MOODLE, found["id"], found["name"], stem(path.name), copy_number(path.name), moodle_folder=folder)
+    )
 
 
 def is_class_list(header: list[str], rows: list[list[str]]) -> bool:
@@ -52,6 +53,8 @@ def read_class(table: Table) -> ClassList:
         # Under blind marking, the folder is called "Participant".
         folder_names = [re.sub(r"\s*\d+$", "", row[columns.identifier]), *filter(None, [name])]
         found.people.append(Person(student_id, name, email, [handle], folder_names))
+        if team := cell(row, columns.group):
+            found.teams[handle] = team
         if isinstance(time, Unreadable):
             found.unreadable_times[handle] = time.why
         elif time:
@@ -67,17 +70,17 @@ def fill_in(table: Table, grades: Grades) -> FilledIn:
             f"{table.path}: the maximum grade is '{possible[:40]}', so the marks cannot be scaled. "
             "Grade the assignment by points in Moodle, download its worksheet again, and give that file as it comes."
         )
-    packed, capped = io.BytesIO(), []
-    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
-        for handle, row in rows.items():
-            row[columns.grade] = ""  # Moodle skips an empty grade. An old one might undo a newer.
-            if grade := grades.by_handle.get(handle):
-                points = grade.points * out_of / grades.maximum
-                row[columns.grade] = number_like(possible, min(points, out_of))
-                capped += [grade.student] if round(points, 2) > out_of else []
-                archive.writestr(f"{_feedback_folder(grade, handle)}/feedback.html", grade.feedback())
+    pages, capped = {}, []
+    for handle, row in rows.items():
+        row[columns.grade] = ""  # Moodle skips an empty grade. An old one might undo a newer.
+        if grade := grades.by_handle.get(handle):
+            points = grade.points * out_of / grades.maximum
+            row[columns.grade] = number_like(possible, min(points, out_of))
+            capped += [grade.student] if round(points, 2) > out_of else []
+            if grade.attempts:
+                pages[f"{_feedback_folder(grade, handle)}/feedback.html"] = grade.feedback()
     remarks = [f"Moodle skips a grade above the maximum, so these get {out_of:g}: {', '.join(capped)}."] * bool(capped)
-    files = {"moodle.csv": csv_bytes([table.header, *rows.values()]), "moodle-feedback.zip": packed.getvalue()}
+    files = {"moodle.csv": csv_bytes([table.header, *rows.values()]), "moodle-feedback.zip": zipped(pages)}
     return FilledIn(files, out_of, remarks + [STALE] * grades.exported_before)
 
 
@@ -89,8 +92,8 @@ def _participants(table: Table) -> tuple[Columns, dict[str, list[str]]]:
 
 
 def _feedback_folder(grade: Grade, handle: str) -> str:
-    for sender in grade.senders:
-        if sender.handle == handle:
+    for sender in (attempt.sender for attempt in grade.attempts):
+        if sender.handle == handle and not grade.in_team:
             return sender.moodle_folder
     name = re.sub(r"[^\w ]|_", " ", grade.name).strip() or "Participant"
     return f"{name}_{handle.partition(':')[2]}_assignsubmission_file"

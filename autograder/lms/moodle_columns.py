@@ -32,6 +32,7 @@ class Columns:
     submitted: int
     name: int | None
     email: int | None
+    group: int | None
 
 
 def find_columns(header: list[str], rows: list[list[str]]) -> Columns | None:
@@ -64,4 +65,5 @@ def find_columns(header: list[str], rows: list[list[str]]) -> Columns | None:
     # The name comes second. Under blind marking the status does, which unlike names repeats.
     has_names = grade > 2 and (titled("status") or emails or len({*values[1]}) == len(rows))
     name = titled("name") or ({1} - others if has_names else [])
-    return Columns(identifiers[0], grade, maximum, submitted[0], min(name, default=None), min(emails, default=None))
+    optional = (min(found, default=None) for found in (name, emails, titled("group")))
+    return Columns(identifiers[0], grade, maximum, submitted[0], *optional)

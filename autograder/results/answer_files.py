@@ -16,7 +16,7 @@ def export_answers(course: Course, store: Store, totals: Totals) -> Path:
     folder = course.root / "exports" / f"{totals.assignment}-answers"
     for stale in folder.glob("*.py"):
         stale.unlink()
-    for submission in totals.submissions:
+    for submission in totals.hand_ins():
         if submission.result:
             cells = read_marking_copy(store.files, totals.assignment, submission.student.counting)
             sources = [

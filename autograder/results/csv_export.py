@@ -26,8 +26,8 @@ def export_csv(course: Course, totals: Totals, written: bool) -> Path:
     ]
     for one in totals.submissions:
         student, late = one.student, one.lateness
-        figures = (late.days, late.free_days, late.percent) if one.result else (None, None, None)
-        unmarked = [f"Not marked yet: {', '.join(one.unmarked)}."] if one.result and one.unmarked else []
+        figures = (late.days, late.free_days, late.percent) if one.has_marks else (None, None, None)
+        unmarked = [f"Not marked yet: {', '.join(one.unmarked)}."] if one.has_marks and one.unmarked else []
         rows.append(
             [student.id, student.name, student.email, one.status]
             + [number(mark.score) for mark in one.marks]

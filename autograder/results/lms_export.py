@@ -33,10 +33,10 @@ def export_to_lms(
     for one in totals.submissions:
         student, points = one.student, one.final(written)
         if (handles := [handle for handle in student.handles if handle in file.handles]) and points is not None:
-            senders = [attempt.sender for attempt in student.attempts]
-            page = partial(feedback_page, course, store, totals, one)
-            grades[handles[0]] = Grade(student.id, student.name, points, senders, page)
-        elif one.result and not handles:
+            attempts = [attempt for attempt in student.attempts if one.result and not attempt.refusal]
+            pages = (partial(feedback_page, course, store, totals, shown) for shown in (one, one.as_team()))
+            grades[handles[0]] = Grade(student.id, student.name, points, bool(student.team), attempts, *pages)
+        elif one.has_marks and not handles:
             absent.append(one)
     column = column or next((export.column for export in reversed(earlier)), None)
     request = Grades(assignment, maximum, grades, column, any(export.file == file.name for export in earlier))
@@ -50,6 +50,8 @@ def export_to_lms(
         lines.append(f"The LMS marks out of {filled.out_of:g}, so marks out of {maximum:g} were scaled.")
     lines.append(f"Filled in {len(grades)} of {len(file.handles)} students. An upload leaves the others as they are.")
     lines += [f"Graded, but not in the LMS's file: {some(absent, None)}."] if absent else []
+    if excused := [one for one in totals.submissions if one.student.excused]:
+        lines.append(f"Excused, so left as they are. Excuse them in the LMS too: {some(excused, None)}.")
     return totals, lines + filled.remarks
 
 

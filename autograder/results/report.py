@@ -9,6 +9,7 @@ from pathlib import Path
 from autograder.grading.marks import Mark
 from autograder.results.notices import notices
 from autograder.results.pages import render_text
+from autograder.results.similar_answers import similar_answers
 from autograder.results.totals import Submission, Totals
 from autograder.source.course import Course
 from autograder.store.database import Store
@@ -26,10 +27,11 @@ class Group:
 
 
 def write_report(course: Course, store: Store, totals: Totals) -> Path:
-    graded = [submission for submission in totals.submissions if submission.result]
+    graded = [submission for submission in totals.hand_ins() if submission.result]
+    marked = [one for one in totals.submissions if one.has_marks and not one.student.excused]
     # Until every written answer is marked, totals would compare unlike things.
-    complete = all(submission.earned() is not None for submission in graded)
-    figures = [total for submission in graded if (total := submission.final(complete)) is not None]
+    complete = all(submission.earned() is not None for submission in marked) or not graded
+    figures = [total for submission in marked if (total := submission.final(complete)) is not None]
     page = render_text(
         "report.html.j2",
         title=course.settings.title,
@@ -46,6 +48,7 @@ def write_report(course: Course, store: Store, totals: Totals) -> Path:
         clusters=_groups(graded, EXERCISE, "signature", 2),
         shared_weights=_groups(graded, TRAINED, "signature", 2),
         suspicious=[submission for submission in graded if submission.result and submission.result.suspicious],
+        similar=similar_answers(course, store, totals.assignment, graded),
         changes=_changes(store, totals),
     )
     path = course.root / "reports" / f"{totals.assignment}.html"

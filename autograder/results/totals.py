@@ -1,11 +1,13 @@
 """Each student's status and final mark: what feedback, the report and every export show."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from autograder.grading.marks import Mark, Marking, void_items
 from autograder.intake.enrolment import Student, class_of
+from autograder.intake.outside_scores import doubt_about
+from autograder.intake.score_lists import PARTS, items_of_part, points_of_part
 from autograder.results.lateness import Lateness, lateness_of_class
 from autograder.source.course import Course
 from autograder.source.fingerprint import current_fingerprint, grading_conditions
@@ -13,9 +15,11 @@ from autograder.store.database import Store
 from autograder.store.gradebook import Gradebook
 from autograder.store.outline import load_outline
 from autograder.store.records import WRITTEN, Item, Result
+from autograder.store.term import EVERYONE, Adjustment, Part
 
 GRADED, REPAIRED, MISSING, UNMATCHED = "graded", "repaired", "missing", "unmatched"
 REFUSED, NOT_RUN, FAILED = "refused", "not run yet", "failed in the grader"
+ELSEWHERE = "Marked on Gradescope."
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,12 @@ class Submission:
     marks: list[Mark]
     lateness: Lateness
     result: Result | None  # None unless the attempt that counts has been graded.
+    outside: dict[Part, float | None] = field(default_factory=dict)  # From Gradescope, in place of those marks.
+    adjustments: list[Adjustment] = field(default_factory=list)
+
+    @property
+    def has_marks(self) -> bool:
+        return bool(self.result or self.outside)
 
     @property
     def unmarked(self) -> list[str]:
@@ -42,18 +52,36 @@ class Submission:
     def earned(self, written: bool = True) -> float | None:
         """None until all of it is marked. Extra credit is never scaled."""
         marks, scale = self._marks(written), self.scale(written)
-        if scale is None or any(mark.waits for mark in marks):
+        outside = [points for part, points in self.outside.items() if written or part != "written"]
+        if scale is None or any(mark.waits for mark in marks) or None in outside:
             return None
-        return round(sum((mark.score or 0) * (1 if mark.item.extra_credit else scale) for mark in marks), 2)
+        if "all" in self.outside and not written:
+            return None
+        here = sum((mark.score or 0) * (1 if mark.item.extra_credit else scale) for mark in marks)
+        return round(here + sum(filter(None, outside)), 2)
 
-    def final(self, written: bool = True) -> float | None:
+    def after_penalty(self, written: bool = True) -> float | None:
         earned = self.earned(written)
         return (
             None if earned is None or self.lateness.withheld else round(earned * (100 - self.lateness.percent) / 100, 2)
         )
 
+    def final(self, written: bool = True) -> float | None:
+        """None as well for a student who is excused."""
+        if (points := self.after_penalty(written)) is None or self.student.excused:
+            return None
+        return round(max(0.0, points + sum(one.points + points * one.percent / 100 for one in self.adjustments)), 2)
+
+    def as_team(self) -> "Submission":
+        """What all members of a team may see."""
+        if not self.student.team:
+            return self
+        why = "These are the team's points. Each member's own late days and adjustments are in their own mark."
+        team = replace(self.student, id="", name=self.student.team, email="", adjustment=None)
+        return replace(self, student=team, lateness=Lateness(explanation=why), adjustments=[])
+
     def _marks(self, written: bool) -> list[Mark]:
-        return [mark for mark in self.marks if written or mark.item.kind != WRITTEN]
+        return [mark for mark in self.marks if (written or mark.item.kind != WRITTEN) and mark.message != ELSEWHERE]
 
 
 @dataclass(frozen=True)
@@ -63,6 +91,11 @@ class Totals:
     submissions: list[Submission]
     out_of_date: bool  # The assignment has changed since it was graded.
     has_due_date: bool
+
+    def hand_ins(self) -> list[Submission]:
+        """With one for each team."""
+        firsts = {one.student.team: one for one in reversed(self.submissions)}
+        return [one for one in self.submissions if not one.student.team or one is firsts[one.student.team]]
 
     def maximum(self, written: bool = True) -> float:
         return _maximum(item for item in self.items if written or item.kind != WRITTEN)
@@ -77,15 +110,20 @@ def totals_of(course: Course, store: Store, assignment: str) -> Totals:
     void = void_items(course, assignment, outline.items)
     Gradebook(store, assignment).take_in()
     lateness, submissions = lateness_of_class(course.settings, store, assignment), []
-    for student in class_of(store, assignment).values():
-        marking, late = Marking(store, assignment, outline, student), lateness.get(student.id, Lateness())
+    for_all = store.term.adjustments.about(assignment, EVERYONE)[-1:]
+    for team in class_of(store, assignment).values():
+        marking = Marking(store, assignment, outline, team)
         marks = marking.marks(void)
-        status, notes = _status(student, marking.result)
-        if marks is None:
-            marks = [Mark(item, None, f"Not graded. {' '.join(notes)}") for item in outline.items]
-            submissions.append(Submission(student, status, notes, marks, late, None))
-        else:
-            submissions.append(Submission(student, status, notes + _remarks(marks, late), marks, late, marking.result))
+        status, notes = _status(team, marking.result)
+        ungraded = [Mark(item, None, f"Not graded. {' '.join(notes)}") for item in outline.items]
+        for student in team.each_member():
+            late = lateness.get(student.id, Lateness())
+            adjustments = [one for one in [*for_all, student.adjustment] if one and (one.points or one.percent)]
+            result = None if marks is None else marking.result
+            one = Submission(student, status, notes, marks or ungraded, late, result, adjustments=adjustments)
+            one = _with_outside_scores(one, outline.items)
+            submissions.append(replace(one, notes=[*one.notes, *_remarks(one)]))
+    submissions.sort(key=lambda one: one.student.id)
     current = grading_conditions(course, current_fingerprint(course, assignment, store.files.seed()))
     out_of_date = outline.conditions != current and any(one.result for one in submissions)
     return Totals(assignment, outline.items, submissions, out_of_date, assignment in course.settings.due)
@@ -112,7 +150,42 @@ def _status(student: Student, result: Result | None) -> tuple[str, list[str]]:
     return status, notes
 
 
-def _remarks(marks: list[Mark], lateness: Lateness) -> list[str]:
-    left_out = [mark.item.name for mark in marks if not mark.counts]
-    scaled = [f"The total is scaled, and leaves out: {', '.join(left_out)}."] if left_out else []
-    return scaled + [f"Withheld. {lateness.withheld}"] * bool(lateness.withheld)
+def _with_outside_scores(one: Submission, items: list[Item]) -> Submission:
+    student, scores = one.student, one.student.scores
+    if not student.has_scores:
+        return one
+    # A part that was not handed in there earns nothing, unless it may have been handed in here.
+    parts = {
+        part: score for part, score in scores.items() if not score.missing or (part != "all" and not student.attempts)
+    }
+    parts = {"all": parts["all"]} if "all" in parts else parts
+    doubt, outside, notes = doubt_about(scores), dict[Part, float | None](), []
+    for part, score in parts.items():
+        if score.missing or score.points is None or (doubt and part != "written"):
+            outside[part] = 0 if score.missing else None
+            notes += [f"On Gradescope, {PARTS[part]}: {'missing.' if score.missing else doubt or 'not graded yet.'}"]
+        else:
+            outside[part] = score.points * points_of_part(items, part) / score.out_of
+            notes += [f"On Gradescope, {PARTS[part]}: {score.points:g} of {score.out_of:g}."]
+    covered = [item for part in parts for item in items_of_part(items, part)]
+    marks = [
+        Mark(mark.item, None, ELSEWHERE, mark.finding, counts=False) if mark.item in covered else mark
+        for mark in one.marks
+    ]
+    if one.status == MISSING or len(covered) == len(items):
+        status = UNMATCHED if student.unmatched else GRADED
+        return replace(one, status=status, notes=notes, marks=marks, outside=outside)
+    return replace(one, notes=one.notes + notes, marks=marks, outside=outside)
+
+
+def _remarks(one: Submission) -> list[str]:
+    student, remarks = one.student, []
+    if student.team:
+        remarks.append(f"Team: {student.team}.")
+    if student.adjustment and student.excused:
+        return [*remarks, f"Excused: {student.adjustment.reason}"]
+    if left_out := [mark.item.name for mark in one.marks if not mark.counts and mark.message != ELSEWHERE]:
+        remarks.append(f"The total is scaled, and leaves out: {', '.join(left_out)}.")
+    if student.adjustment in one.adjustments:
+        remarks.append(f"Adjusted by {student.adjustment}")
+    return remarks + [f"Withheld. {one.lateness.withheld}"] * bool(one.lateness.withheld and one.has_marks)

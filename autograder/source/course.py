@@ -24,7 +24,7 @@ class Course:
     @cached_property
     def settings(self) -> Settings:
         settings = read_settings(self.root / SETTINGS_FILE)
-        for name in [*settings.due, *settings.extensions, *settings.void, *settings.edition]:
+        for name in [*settings.due, *settings.extensions, *settings.void, *settings.edition, *settings.weights]:
             if name not in self.assignments:
                 known = ", ".join(self.assignments)
                 raise CourseError(f"{SETTINGS_FILE} names '{name}', which is not in solutions/. There is: {known}.")
@@ -50,13 +50,14 @@ def find_course() -> Course:
     raise CourseError(f"This is not a course folder: there is no {SETTINGS_FILE}. `course init DIR` makes one.")
 
 
-def create_course(root: Path) -> Course:
+def create_course(root: Path, like: Path = STARTER) -> Course:
+    """With the assignments of the course `like`, and the starter's settings."""
     if root.exists() and (not root.is_dir() or any(path.name != ".git" for path in root.iterdir())):
         raise CourseError(f"{root} is not empty. Name a new folder.")
-    litter = shutil.ignore_patterns("__pycache__", ".*", "*.npz", "*.zip", "saved_runs")
-    shutil.copytree(STARTER / "solutions", root / "solutions", ignore=litter)
+    litter = shutil.ignore_patterns("__pycache__", ".*", "*_weights*.npz", "*.zip", "saved_runs")
+    shutil.copytree(like / "solutions", root / "solutions", ignore=litter)
     for name in STARTER_FILES:
-        shutil.copy(STARTER / name, root / name)
+        shutil.copy(like / name if name != SETTINGS_FILE and (like / name).exists() else STARTER / name, root / name)
     (root / "prepare_submission.sh").chmod(0o755)
     # Nobody may be late against a date that the instructor never chose.
     settings = (root / SETTINGS_FILE).read_text(encoding="utf-8")

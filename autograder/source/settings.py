@@ -1,4 +1,4 @@
-"""`course.toml`: editions, due dates, the late rule, extensions, void exercises and limits."""
+"""`course.toml`: editions, due dates, the late rule, exceptions, weights and limits."""
 
 import re
 import tomllib
@@ -35,6 +35,10 @@ class LateRule(Struct, frozen=True, forbid_unknown_fields=True):
         )
 
 
+class TotalRule(Struct, frozen=True, forbid_unknown_fields=True):
+    drop_lowest: Whole = 0
+
+
 @dataclass(frozen=True)
 class Settings:
     title: str
@@ -45,6 +49,9 @@ class Settings:
     void: dict[str, list[str]]
     edition: dict[str, str]
     limits: Limits
+    extra_late_days: dict[str, int]  # By student.
+    weights: dict[str, float]
+    total: TotalRule
 
     def show_time(self, moment: datetime) -> str:
         local = in_zone(moment, self.time_zone)
@@ -66,6 +73,9 @@ class _File(Struct, forbid_unknown_fields=True):
     extensions: dict[str, dict[str, Any]] = {}
     void: dict[str, list[str] | str] = {}
     edition: dict[str, str] = {}
+    extra_late_days: dict[str, Whole] = {}
+    weights: dict[str, Number] = {}
+    total: TotalRule = TotalRule()
     limits: _LimitsTable = msgspec.field(default_factory=_LimitsTable)
 
 
@@ -81,7 +91,7 @@ def read_settings(path: Path) -> Settings:
 def _in_plain_words(error: str) -> str:
     problem, _, place = error.removesuffix("`").partition(" - at `$.")
     if unknown := re.search(r"unknown field `(.*)", problem.removesuffix("`")):
-        known = {"late": LateRule, "limits": _LimitsTable}.get(place, _File).__struct_fields__
+        known = {"late": LateRule, "limits": _LimitsTable, "total": TotalRule}.get(place, _File).__struct_fields__
         return f"'{unknown[1]}' is not a setting{f' of [{place}]' if place else ''}. There are: {', '.join(known)}."
     return re.sub(r"`(\w+)`", lambda kind: WORDS.get(kind[1], kind[1]), problem).replace("Expected", f"{place} must be")
 
@@ -100,6 +110,9 @@ def _settings(file: _File) -> Settings:
         void={assignment: [names] if isinstance(names, str) else names for assignment, names in file.void.items()},
         edition={assignment: _edition(name) for assignment, name in file.edition.items()},
         limits=Limits(**msgspec.structs.asdict(file.limits)),
+        extra_late_days=file.extra_late_days,
+        weights=file.weights,
+        total=file.total,
     )
 
 

@@ -125,7 +125,7 @@ def test_a_groups_number_is_no_participants(room, blind):
     folders = ["Team A_13", "Team_B_12", f"{own}_12"]
     room.grade(room.download({f"{folder}_assignsubmission_file/x.zip": room.unwritten() for folder in folders}))
     assert len(room.totals()) == 3
-    sheet = saved(room.root / "w.csv", ENGLISH, [0, *range(3, 10)] if blind else None)
+    sheet = saved(room.root / "w.csv", ENGLISH, [*([0] if blind else [0, 1, 2]), 3, *range(5, 10)])  # No groups.
     room.course("export", SAMPLE, "--format", "moodle", "--into", sheet)
     assert [row["Grade"] for row in read_csv(room.root / "exports" / f"{SAMPLE}-moodle.csv")] == [RIGHT, ""]
     assert sorted(name for name, row in room.exported().items() if row["status"] == "unmatched") == [
