@@ -158,7 +158,7 @@ def next_term(folder: Path) -> None:
 
     course = find_course()
     with open_course(course, writing=False) if (course.root / GRADEBOOK).exists() else nullcontext() as store:
-        edited = next_term(course, store, folder)
-    for name, questions in edited.items():
-        say(f"Markers edited these rubrics of {name}. Check that they name no student: {', '.join(questions)}.")
+        remarks = next_term(course, store, folder)
+    for remark in remarks:
+        say(remark, problem=True)
     say(f"Made {folder.resolve()}. Set the due dates in its course.toml, then run `course release` there.")

@@ -10,7 +10,8 @@ from autograder.intake.hand_in_times import give_waiting_times
 from autograder.intake.uploads import Upload
 from autograder.store.database import Store
 from autograder.store.files import digest
-from autograder.store.records import Attempt
+from autograder.store.records import Attempt, Sender
+from autograder.store.term import GRADESCOPE, Teams
 from coursekit.errors import CourseError
 from coursekit.judging.key import Key
 
@@ -20,7 +21,12 @@ def take_in(store: Store, key: Key, uploads: Iterable[Upload]) -> set[str]:
     known, batch = store.attempts.all(key.assignment), store.last_batch(key.assignment) + 1
     last_at = {attempt.origin: attempt.id for attempt in sorted(known.values(), key=lambda attempt: attempt.batch)}
     taken: dict[str, Attempt] = {}
+    named: dict[str, tuple[str, Sender] | None] = {}  # The team that each sender's upload names.
     for upload in uploads:
+        named[upload.sender.handle] = None
+        named |= {
+            one.handle: (" & ".join(member.name or member.id for member in upload.team), one) for one in upload.team
+        }
         attempt = _keep(store, key, upload, batch, ChainMap(taken, known))
         if earlier := known.get(attempt.id):
             # Seeing a file again does not make it later, unless it replaces another in the same place.
@@ -30,8 +36,17 @@ def take_in(store: Store, key: Key, uploads: Iterable[Upload]) -> set[str]:
     with store.transaction():
         for attempt in taken.values():
             store.attempts.put(key.assignment, attempt.id, attempt)
+        _keep_teams(store, key.assignment, named)
         give_waiting_times(store, key.assignment, seen=taken.keys())
     return set(taken)
+
+
+def _keep_teams(store: Store, assignment: str, named: dict[str, tuple[str, Sender] | None]) -> None:
+    """Only Gradescope's download names them."""
+    before = [member for one in store.term.teams.about(assignment, GRADESCOPE)[-1:] for member in one.members]
+    members = list(filter(None, ({sender.handle: (team, sender) for team, sender in before} | named).values()))
+    if members != before:
+        store.term.teams.add(assignment, GRADESCOPE, Teams(members))
 
 
 def _keep(store: Store, key: Key, upload: Upload, batch: int, others: Mapping[str, Attempt]) -> Attempt:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from autograder.intake.roster import Roster
 from autograder.lms.tables import simplify
 from autograder.store.database import Store
-from autograder.store.records import CANVAS, NAMED, Person, Sender
+from autograder.store.records import CANVAS, MOODLE, NAMED, Person, Sender
 
 
 def teams_of(
@@ -16,11 +16,10 @@ def teams_of(
     logs, team_of = store.term.teams.all(assignment), dict[str, str]()
     for system in sorted(logs, key=lambda system: system == NAMED):  # The staff's file has the last word.
         listed = {name: team for team, one in logs[system][-1].members if (name := member_id(roster, one, assignment))}
-        if system != NAMED:
-            # An LMS's group is a team only if it handed in there: Moodle puts all who have no group into one.
+        if system == MOODLE:
+            # It puts all who have no group into one. So a group is a team only if a folder bears its name.
             names = {simplify(team): team for team in listed.values()}
-            own = [(one, owners[one.identity]) for one in senders if one.system == system]
-            active = {listed.get(person.id if person else one.id) or _named(one, names) for one, person in own}
+            active = {_named(one, names) for one in senders if one.system == MOODLE and not owners[one.identity]}
             listed = {name: team for name, team in listed.items() if team in active}
         team_of |= listed
     teams = defaultdict(list)

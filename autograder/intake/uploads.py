@@ -4,27 +4,28 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path, PurePosixPath
 
 from autograder.intake.archives import File, list_zip, open_zip, read_file, without_litter
 from autograder.intake.named_senders import clean_id, named_senders
-from autograder.lms import brightspace, github
+from autograder.lms import brightspace, github, gradescope
 from autograder.lms.interface import Sent
 from autograder.lms.systems import lms_sender, read_download
 from autograder.lms.times import Unreadable
 from autograder.source.course import Course
 from autograder.store.records import NAMED, Sender
-from autograder.store.term import BRIGHTSPACE
 from coursekit.errors import CourseError
 
 WORK = (".zip", ".ipynb")
 COMPANIONS = (".npz", ".py")
 OTHER_ARCHIVES = (".rar", ".7z", ".gz", ".tgz", ".tar")
-# As Canvas, Moodle, Blackboard and Brightspace name their downloads.
-BULK_NAME = re.compile(r"submissions.*|.+-.+-\d+( ?\(\d+\))?|gradebook_.+|.+ Download .*20\d\d.*")
+# As Canvas, Moodle, Blackboard, Gradescope and Brightspace name their downloads.
+BULK_NAME = re.compile(
+    r"submissions.*|.+-.+-\d+( ?\(\d+\))?|gradebook_.+|assignment_\d+_export.*|.+ Download .*20\d\d.*"
+)
 NBGRADER_FOLDER = "submitted"
 
 
@@ -35,6 +36,7 @@ class Upload:
     files: list[File]  # One zip; or loose files, among them the notebook and the weights.
     time: datetime | None = None
     unreadable_time: bool = False
+    team: list[Sender] = field(default_factory=list)
 
 
 def find_uploads(course: Course, assignment: str, paths: Sequence[Path], skipped: list[str]) -> Iterator[Upload]:
@@ -149,13 +151,16 @@ def _sort_files(files: list[File], origin: Path, assignment: str, skipped: list[
     for file in (file for file in files if file.path not in senders):
         if file.suffix in COMPANIONS and len(owners := neighbours[file.path.parent]) == 1:
             by_sender[min(owners)].append(file)
-        elif file.path.name != brightspace.INDEX or all(one.system != BRIGHTSPACE for one in senders.values()):
+        elif not sent or file.path.name not in (brightspace.INDEX, gradescope.METADATA):
             skipped.append(str(origin / file.path))
     for own in by_sender.values():
         for time, work, companions in _hand_ins(own, senders, sent):
             known = time if isinstance(time, datetime) else None
-            place = str(origin / work[0].path)
-            yield Upload(senders[work[0].path], place, [*work, *companions], known, isinstance(time, Unreadable))
+            path = work[0].path
+            team = sent[path].team if path in sent else []
+            yield Upload(
+                senders[path], str(origin / path), [*work, *companions], known, isinstance(time, Unreadable), team
+            )
 
 
 def _hand_ins(

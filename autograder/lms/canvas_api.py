@@ -106,7 +106,8 @@ def _add(listing: Listing, submission: dict[str, Any]) -> None:
     sender = Sender(CANVAS, str(submission["user_id"]), (submission.get("user") or {}).get("name", ""))
     versions = [one for one in [*submission.get("submission_history", []), submission] if one.get("submitted_at")]
     for version in sorted(versions, key=lambda one: datetime.fromisoformat(one["submitted_at"])):
-        if files := [int(file["id"]) for file in version.get("attachments") or []]:
+        # canvasapi makes objects of the latest version's files, and leaves those of its history as they came.
+        if files := [int(one["id"] if isinstance(one, dict) else one.id) for one in version.get("attachments") or []]:
             listing.uploads.update(dict.fromkeys(files, datetime.fromisoformat(version["submitted_at"])))
             listing.latest[sender.handle] = files
     if team := (submission.get("group") or {}).get("name"):

@@ -1,13 +1,14 @@
-"""Gradescope's exports of scores: of one assignment, of the whole course, and beside the exported submissions."""
+"""Gradescope's exports: the scores of one assignment or of the whole course, and the submissions."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from datetime import datetime
-from pathlib import Path
+from pathlib import Path, PurePath, PurePosixPath
 from typing import Any
 
 from autograder.lms.columns import column_of
-from autograder.lms.interface import ClassList
+from autograder.lms.interface import ClassList, Sent
 from autograder.lms.numbers import read_number
 from autograder.lms.tables import Table, cell, read_table, simplify
 from autograder.lms.times import Unreadable, parse_times
@@ -20,6 +21,7 @@ CLASS_LIST = "Gradescope's export of scores"
 LIST_PER_ASSIGNMENT = False
 MAXIMUM = re.compile(r"(?:(.+) - )?Max Points", re.IGNORECASE)
 AUTOGRADER = re.compile(r"\d+: Autograder \(.*")
+METADATA = "submission_metadata.yml"
 MOST_METADATA_BYTES = 200 * 2**20
 
 
@@ -80,28 +82,61 @@ def _iso(text: str) -> str:
     return re.sub(r"(?<=\d) (?=Z$|[-+]\d\d:?\d\d$)", "", text)
 
 
+def exported_submissions(files: Mapping[PurePosixPath, Callable[[], bytes]]) -> dict[PurePosixPath, Sent]:
+    """Their folders are numbered, and one file beside them tells whose each is. A student's own lies deeper."""
+    if not (
+        path := min((path for path in files if path.name == METADATA), key=lambda path: len(path.parts), default=None)
+    ):
+        return {}
+    beside = {file: file.relative_to(path.parent).parts[0] for file in files if file.is_relative_to(path.parent)}
+    if len(beside) < len(files) or not all(name.startswith("submission_") for name in beside.values()):
+        return {}
+    with _reading(path):
+        sent = {name: _sent(one) for name, one in _submissions(files[path]()).items()}
+    return {file: sent[folder] for file, folder in beside.items() if folder in sent}
+
+
 def _from_metadata(path: Path, assignment: str) -> list[Score]:
     """This alone tells whose marks the autograder left to a person."""
+    if path.stat().st_size > MOST_METADATA_BYTES:
+        raise CourseError(f"{path} is larger than {MOST_METADATA_BYTES // 2**20} MB.")
+    with _reading(path):
+        return [score for one in _submissions(path.read_bytes()).values() for score in _scores(path, assignment, one)]
+
+
+@contextmanager
+def _reading(path: PurePath) -> Iterator[None]:
     import yaml  # Slow to import.
 
     try:
-        if path.stat().st_size > MOST_METADATA_BYTES:
-            raise CourseError(f"{path} is larger than {MOST_METADATA_BYTES // 2**20} MB.")
-        # The base loader makes only texts, lists and tables: it keeps the zeros of an id, and ignores Ruby's tags.
-        submissions = yaml.load(path.read_bytes(), getattr(yaml, "CBaseLoader", yaml.BaseLoader))
-        return [score for one in submissions.values() for score in _of_submission(path, assignment, one)]
-    except (yaml.YAMLError, AttributeError, KeyError, TypeError, ValueError) as error:
-        raise CourseError(f"{path} is not the submission_metadata.yml of Gradescope's export.") from error
+        yield
+    except (yaml.YAMLError, AttributeError, LookupError, TypeError, ValueError) as error:
+        raise CourseError(f"{path} is not the {METADATA} of Gradescope's export.") from error
 
 
-def _of_submission(path: Path, assignment: str, submission: dict[str, Any]) -> Iterator[Score]:
-    results = submission.get(":results") or {}
-    extra, time = results.get("extra_data") or {}, datetime.fromisoformat(_iso(submission[":created_at"]))
+def _submissions(data: bytes) -> dict[str, Any]:
+    """The base loader makes only texts, lists and tables: it keeps the zeros of an id, and ignores Ruby's tags."""
+    import yaml
+
+    return yaml.load(data, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
+
+
+def _sent(submission: dict[str, Any]) -> Sent:
+    senders = [
+        Sender(GRADESCOPE, one.get(":sid") or one[":email"], one.get(":name", ""), one.get(":email", ""))
+        for one in submission[":submitters"]
+    ]
+    return Sent(senders[0], datetime.fromisoformat(_iso(submission[":created_at"])), senders * (len(senders) > 1))
+
+
+def _scores(path: Path, assignment: str, submission: dict[str, Any]) -> Iterator[Score]:
+    results, sent = submission.get(":results") or {}, _sent(submission)
+    extra = results.get("extra_data") or {}
     if extra.get("assignment", assignment) != assignment:
         raise CourseError(f"{path} holds the scores of {extra['assignment']}, not of {assignment}.")
     points = float(results["score"]) if extra else None
     waiting = ", ".join(extra.get("needs_a_person") or [])
     doubt = f"The autograder left {waiting} to a person." if waiting else "" if extra else "The autograder failed."
-    for one in submission[":submitters"]:
-        sender = Sender(GRADESCOPE, one.get(":sid") or one[":email"], one.get(":name", ""), one.get(":email", ""))
-        yield Score(sender, "code", float(extra.get("out_of", 0)), points, False, time, doubt, points)
+    assert isinstance(sent.time, datetime)
+    for sender in sent.team or [sent.sender]:
+        yield Score(sender, "code", float(extra.get("out_of", 0)), points, False, sent.time, doubt, points)

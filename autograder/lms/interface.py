@@ -17,6 +17,7 @@ class Sent:
 
     sender: Sender
     time: datetime | Unreadable | None = None
+    team: list[Sender] = field(default_factory=list)  # All who handed it in, if they are several.
 
 
 @dataclass(frozen=True)

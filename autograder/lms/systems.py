@@ -24,6 +24,8 @@ def read_download(files: Mapping[PurePosixPath, Callable[[], bytes]]) -> dict[Pu
     def fit(lms: Lms) -> tuple[int, bool]:
         return sum(bool(_sent_as(path, [lms])) for path in files), lms is blackboard and has_receipts
 
+    if exported := gradescope.exported_submissions(files):
+        return exported
     has_receipts = any(map(blackboard.is_receipt, files))
     systems = sorted(SYSTEMS.values(), key=fit, reverse=True)
     return blackboard.with_receipts({path: sent for path in files if (sent := _sent_as(path, systems))}, files)

@@ -1,5 +1,7 @@
 """`course next-term`: a new course with this one's assignments, rubrics and rules, and nothing of its students."""
 
+import math
+import re
 import shutil
 from dataclasses import asdict
 from pathlib import Path
@@ -11,14 +13,15 @@ from autograder.grading.rubrics import edited_rubrics
 from autograder.source.cells import grade_id
 from autograder.source.course import SETTINGS_FILE, Course, create_course
 from autograder.source.pairing import read_source, write_notebook
-from autograder.source.rubrics import Rubric
+from autograder.source.rubrics import Rubric, RubricItem, read_rubric
 from autograder.source.settings import Settings
+from autograder.source.solution import Solution, solution_of
 from autograder.store.database import Store
 from coursekit.errors import CourseError
 
 
-def next_term(course: Course, store: Store | None, root: Path) -> dict[str, list[str]]:
-    """Returns the questions whose rubrics markers had edited, by assignment. `store` is None if there is none yet."""
+def next_term(course: Course, store: Store | None, root: Path) -> list[str]:
+    """Returns what the instructor should look at. `store` is None if there is none yet."""
     if root.resolve().is_relative_to(course.root.resolve()):
         raise CourseError(f"{root} is inside this course. Name a folder beside it, such as ../next.")
     settings = course.settings
@@ -28,13 +31,12 @@ def next_term(course: Course, store: Store | None, root: Path) -> dict[str, list
     new = create_course(root, like=course.root)
     try:
         _write_settings(new.root / SETTINGS_FILE, settings, course.assignments)
-        for name in filter(rubrics.get, rubrics):
-            _write_rubrics(new.solution_folder(name), rubrics[name])
+        edited = [_write_rubrics(solution_of(new, name), own) for name, own in rubrics.items() if own]
     except BaseException:
         for path in (path for path in new.root.iterdir() if path.name != ".git"):  # It had nothing else.
             shutil.rmtree(path) if path.is_dir() else path.unlink()
         raise
-    return {name: list(edited) for name, edited in rubrics.items() if edited}
+    return [remark for remarks in edited for remark in remarks]
 
 
 def _write_settings(path: Path, old: Settings, assignments: list[str]) -> None:
@@ -53,24 +55,51 @@ def _write_settings(path: Path, old: Settings, assignments: list[str]) -> None:
         for name, value in values.items():
             table[name] = int(value) if isinstance(value, float) and value.is_integer() else value
     dates = "".join(f"# {name} = {old.due[name]:%Y-%m-%d %H:%M:%S}\n" for name in assignments if name in old.due)
-    above, _, below = tomlkit.dumps(file).partition("[due]\n")
-    path.write_text(f"{above}[due]\n{dates}\n{below.partition(chr(10) * 2)[2]}", encoding="utf-8")
+    # The old dates are only a reminder, as nobody may be late against a date that the instructor never chose.
+    text = re.sub(r"(?m)^\[due\]\n(#.*\n)*", lambda due: f"[due]\n{dates}" if dates else due[0], tomlkit.dumps(file))
+    path.write_text(text, encoding="utf-8")
 
 
-def _write_rubrics(folder: Path, rubrics: dict[str, Rubric]) -> None:
-    notebook = read_source(folder)
-    for cell in notebook.cells:
-        if rubric := rubrics.get(grade_id(cell)):
-            cell.source = rubric_text(rubric)
-    write_notebook(folder / f"{folder.name}.ipynb", notebook)
-    read_source(folder)  # Carries it over to the .py file.
+def _write_rubrics(solution: Solution, rubrics: dict[str, Rubric]) -> list[str]:
+    remarks = []
+    for cell in solution.cells:
+        if rubric := rubrics.get(name := grade_id(cell)):
+            items, further = _split(rubric.items, points := solution.questions[name].points)
+            # As it was written, it may say something else in another edition.
+            written = read_rubric(cell.source)
+            above = rubric.model_answer if "<%" in repr(written.items) else written.model_answer
+            notes = [f"Markers also gave {one.points:g} for: {_in_one_line(one.for_marker)}" for one in further]
+            lines = [
+                f"- {one.points:g} points: {_in_one_line(one.for_marker)}\n"
+                f"  For the student: {_in_one_line(one.for_student)}"
+                for one in items
+            ]
+            cell.source = "\n\n".join(filter(None, [above, *notes, "\n".join(["Rubric:", *lines]) * bool(items)]))
+            remark = f"{solution.name}, {name}: markers edited the rubric. Check that it names no student."
+            if items and not _adds_up(items, points):
+                remark += f" Before release, make its items add up to {points:g}."
+            remarks.append(remark)
+    notebook = read_source(solution.folder)
+    notebook.cells = solution.source
+    write_notebook(solution.folder / f"{solution.name}.ipynb", notebook)
+    read_source(solution.folder)  # Carries it over to the .py file.
+    return remarks
 
 
-def rubric_text(rubric: Rubric) -> str:
-    """As `read_rubric` reads it."""
-    items = (
-        f"- {item.points:g} point{'s' * (item.points != 1)}: {' '.join(item.for_marker.split())} "
-        f"For the student: {' '.join(item.for_student.split())}".rstrip()
-        for item in rubric.items
-    )
-    return "\n\n".join(filter(None, [rubric.model_answer, "Rubric:" * bool(rubric.items), "\n".join(items)]))
+def _split(items: list[RubricItem], points: float) -> tuple[list[RubricItem], list[RubricItem]]:
+    """A solution's items add up to its points, and have words for the student. What markers added beyond is a note."""
+    worded = [one for one in items if one.for_student]
+    for count in range(len(worded), 0, -1):
+        if _adds_up(worded[:count], points):
+            worded = [one for at, one in enumerate(worded) if at < count or one.points <= 0]
+            break
+    return worded, [one for one in items if one not in worded]
+
+
+def _adds_up(items: list[RubricItem], points: float) -> bool:
+    return math.isclose(sum(one.points for one in items if one.points > 0), points)
+
+
+def _in_one_line(text: str) -> str:
+    """Markers' words are text, and never a part of the solution's templates."""
+    return " ".join(text.split()).replace("<%", "< %")

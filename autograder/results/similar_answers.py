@@ -10,6 +10,7 @@ from autograder.results.likeness import LONGEST_ANSWER, alike, runs_of
 from autograder.results.totals import Submission
 from autograder.source.cells import grade_id
 from autograder.source.course import Course
+from autograder.source.rubrics import without_rubric
 from autograder.source.solution import Solution, solution_of
 from autograder.store.database import Store
 
@@ -54,7 +55,7 @@ def runs_by_item(solution: Solution, texts: Mapping[str, Mapping[str, str]]) -> 
 
 def model_answers(solution: Solution) -> dict[str, str]:
     code = {name: re.sub(r"(?m)^.*(BEGIN|END) SOLUTION.*\n?", "", text) for name, text in solution.answers.items()}
-    return code | {name: rubric.model_answer for name, rubric in solution.rubrics.items()}
+    return code | {name: without_rubric(rubric.model_answer) for name, rubric in solution.rubrics.items()}
 
 
 def compare(solution: Solution, texts: Mapping[str, Mapping[str, str]]) -> list[Pair]:
