@@ -11,13 +11,14 @@ import json
 import random
 import time
 from collections import defaultdict
+from functools import cache
 from itertools import combinations
 from pathlib import Path
 from unittest import mock
 
 import numpy as np
 
-from autograder.results import likeness
+from autograder.results import likeness, similar_answers
 from autograder.results.similar_answers import SOLUTION, model_answers, runs_by_item
 from autograder.source.solution import Solution
 
@@ -98,12 +99,16 @@ def main():
         one.name: {"tests": own_answers(one)} | {str(folder): answers_in(folder, one) for folder in folders}
         for one in solutions
     }
+    runs_of = cache(likeness.runs_of)
     print("| Weights | Classmates | Independent pairs listed | Highest | Classmates' pairs listed | Copies found |")
     for label, rarity in [("by rarity", likeness._rarity), ("all alike", lambda holders, _: np.ones_like(holders))]:
-        for classmates in (0, 30, 300):
+        for classmates in (0, 30, 100):
             honest, chance, copies = [], [], defaultdict(list)
             for solution in solutions:
-                with mock.patch.object(likeness, "_rarity", rarity):
+                with (
+                    mock.patch.object(likeness, "_rarity", rarity),
+                    mock.patch.object(similar_answers, "runs_of", runs_of),
+                ):
                     found = measure(solution, authors[solution.name], classmates, random.Random(0))
                 honest, chance = honest + found[0], chance + found[1]
                 for kind, own in found[2].items():
