@@ -100,7 +100,9 @@ def main():
         for one in solutions
     }
     runs_of = cache(likeness.runs_of)
-    print("| Weights | Classmates | Independent pairs listed | Highest | Classmates' pairs listed | Copies found |")
+    print(
+        "| Weights | Classmates | Independent pairs listed | Highest | Classmates' pairs listed | Copies found | Above all |"
+    )
     for label, rarity in [("by rarity", likeness._rarity), ("all alike", lambda holders, _: np.ones_like(holders))]:
         for classmates in (0, 30, 100):
             honest, chance, copies = [], [], defaultdict(list)
@@ -114,7 +116,11 @@ def main():
                 for kind, own in found[2].items():
                     copies[kind] += own
             shares = ", ".join(f"{kind}: {listed(own)}" for kind, own in copies.items())
-            print(f"| {label} | {classmates} | {listed(honest)} | {max(honest):.0f} | {listed(chance)} | {shares} |")
+            # What each way finds with the bar that is best for it: just above every honest pair.
+            best = listed([score for own in copies.values() for score in own], max(honest + chance) + 1)
+            print(
+                f"| {label} | {classmates} | {listed(honest)} | {max(honest):.0f} | {listed(chance)} | {shares} | {best} |"
+            )
     for solution in solutions:
         pools, draw = authors[solution.name]["tests"], random.Random(0)
         texts = {str(at): {name: f"{draw.choice(own)}\n# {at}" for name, own in pools.items()} for at in range(300)}
@@ -123,8 +129,8 @@ def main():
         print(f"{solution.name}: 300 hand-ins compared in {time.process_time() - start:.1f} CPU seconds")
 
 
-def listed(found):
-    return f"{sum(score >= likeness.LEAST_SCORE for score in found):,} of {len(found):,}"
+def listed(found, least=likeness.LEAST_SCORE):
+    return f"{sum(score >= least for score in found):,} of {len(found):,}"
 
 
 if __name__ == "__main__":

@@ -47,7 +47,9 @@ def match_by_hand(store: Store, assignment: str, sender: str, student_id: str, f
         )
     with store.transaction():
         store.matches.add(assignment, identity := identities.pop(), Match(person.id))
-        if identity.partition(":")[0] in LASTING and listed and listed.unmatched:
+        if identity.partition(":")[0] in LASTING and (
+            (listed and listed.unmatched) or store.matches.about("", identity)
+        ):
             store.matches.add("", identity, Match(person.id))
         give_waiting_times(store, assignment)
     return who

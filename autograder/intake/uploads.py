@@ -48,7 +48,7 @@ def find_uploads(course: Course, assignment: str, paths: Sequence[Path], skipped
             yield from nbgrader_uploads(path, assignment)
         elif path.is_dir() and (repositories := _repositories(path)):
             yield from _repository_uploads(repositories, assignment)
-            skipped += [str(one) for one in path.glob("*.zip") if path not in repositories]
+            skipped += [str(one) for one in path.iterdir() if one.suffix in WORK and path not in repositories]
         elif path.is_dir() and not lms_sender(PurePosixPath(path.name)):
             yield from _sort_files(_list_folder(path), path, assignment, skipped)
         elif path.is_dir():
@@ -81,8 +81,9 @@ def _repositories(folder: Path) -> list[Path]:
     by_name = slug != folder.name and all(path.name.startswith(f"{slug}-") for path in inside)
     cloned = [path for path in inside if (path / ".git").exists()]
     is_download = any(lms_sender(PurePosixPath(path.name)) for path in inside)
-    has_loose_work = len(cloned) < 2 and not by_name and any(path.suffix in WORK for path in folder.iterdir())
-    return inside if (by_name or 2 * len(cloned) > len(inside)) and not is_download and not has_loose_work else []
+    if len(cloned) == 1 and (any(path.suffix in WORK for path in folder.iterdir()) or not any(folder.rglob("*.ipynb"))):
+        cloned = []  # More likely a TA's own, with the class's zips in it or beside it.
+    return inside if (by_name or 2 * len(cloned) > len(inside)) and not is_download else []
 
 
 def _repository_uploads(repositories: list[Path], assignment: str) -> Iterator[Upload]:

@@ -95,5 +95,8 @@ def _bare(table: Table, row: list[str], title: str) -> str:
 
 def _students(table: Table) -> dict[str, list[str]]:
     """The number in a folder's name is in no export. So that it never meets one of these, they start with #."""
-    ids = ((_bare(table, row, "orgdefinedid") or _bare(table, row, "username"), row) for row in table.rows)
-    return {f"{BRIGHTSPACE}:#{name}": row for name, row in ids if name and (" " not in name or any(row[1:]))}
+    end = table.column(simplify(END))
+    # Where the rows end in #, one that does not is a note or a sum, unless it has a name.
+    rows = [row for row in table.rows if cell(row, end) == "#" or name_in(table, row)] or table.rows
+    ids = ((_bare(table, row, "orgdefinedid") or _bare(table, row, "username"), row) for row in rows)
+    return {f"{BRIGHTSPACE}:#{name}": row for name, row in ids if name}

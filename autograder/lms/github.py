@@ -38,7 +38,7 @@ def read_class(table: Table) -> ClassList:
     for row in table.rows:
         identifier = unrounded(table, cell(row, table.column("rosteridentifier", "identifier")))
         handles = [f"{GITHUB}:{login}"] if (login := cell(row, table.column("githubusername"))) else []
-        if identifier and (login or not identifier.startswith("#")):
+        if simplify(identifier) and (login or not identifier.startswith("#")):
             name, email = identifier * bool(re.search("[ ,]", identifier)), identifier * ("@" in identifier)
             found.people.append(Person(identifier, name, email, handles))
         if login and (team := cell(row, table.column("groupname"))):

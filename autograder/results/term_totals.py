@@ -9,11 +9,14 @@ from autograder.lms.numbers import number
 from autograder.lms.tables import csv_bytes
 from autograder.results.lateness import LateDays, Ledger
 from autograder.results.notices import some
-from autograder.results.totals import GRADED, MISSING, REPAIRED, UNMATCHED, Submission, Totals, totals_of
+from autograder.results.totals import GRADED, MISSING, REPAIRED, Submission, Totals, totals_of
 from autograder.source.course import Course
 from autograder.store.database import Store
+from autograder.store.records import MOODLE
 from coursekit.errors import CourseError
 from coursekit.notebook.files import write_atomically
+
+NO_ROSTER = "There is no roster, so a mistyped id is another student, and whoever never handed in is not listed."
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,13 @@ def term_of(course: Course, store: Store) -> Term:
     begun = {name: one for name, one in every.items() if any(own.student.has_work for own in one.submissions)}
     if not begun:
         raise CourseError("Nothing is graded yet. Start with `course grade A PATH`.")
+    has_roster = bool(store.people.all())
+    if not has_roster and any(
+        one.sender.system == MOODLE for name in begun for one in store.attempts.all(name).values()
+    ):
+        raise CourseError(
+            "Moodle numbers students anew for each assignment. Give each one's worksheet to `course roster`."
+        )
     if unweighted := [name for name in begun if settings.weights and name not in settings.weights]:
         raise CourseError(f"[weights] in course.toml lacks {', '.join(unweighted)}. With 0 it does not count.")
     weights = {
@@ -61,7 +71,8 @@ def term_of(course: Course, store: Store) -> Term:
         notes += [f"Left out as lowest: {', '.join(left_out)}."] * bool(left_out)
         finals = {name: one.final() if one else None for name, one in own.items()}
         marks.append(TermMark(student, finals, total, ledger.days_of(key), notes))
-    return Term(order, weights, marks, list(_notices(order, begun, weights, marks)))
+    notices = [*[NO_ROSTER] * (not has_roster), *_notices(order, begun, weights, marks)]
+    return Term(order, weights, marks, notices)
 
 
 def _share(one: Submission | None, totals: Totals, has_strangers: bool) -> tuple[float | None, str]:
@@ -100,7 +111,7 @@ def _notices(
         everyone = [one for one in totals.submissions if not one.student.excused]
         if totals.out_of_date:
             yield f"{name} has changed since it was graded. Run `course grade {name}`."
-        if strangers := [one for one in everyone if one.student.unmatched or one.status == UNMATCHED]:
+        if strangers := [one for one in everyone if one.student.unmatched]:
             yield f"{name} has work that is nobody's on the roster: {some(strangers)}. `course match` or `discard` it."
         elif name in weights and (missing := [one for one in everyone if one.status == MISSING]):
             yield f"Missing in {name}, and counted as 0: {some(missing)}. `course adjust` can excuse them."
