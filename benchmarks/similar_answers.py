@@ -100,9 +100,7 @@ def main():
         for one in solutions
     }
     runs_of = cache(likeness.runs_of)
-    print(
-        "| Weights | Classmates | Independent pairs listed | Highest | Classmates' pairs listed | Copies found | Above all |"
-    )
+    print("Weights | Classmates | Independent pairs listed | Highest | Classmates' pairs | Copies found | At best")
     for label, rarity in [("by rarity", likeness._rarity), ("all alike", lambda holders, _: np.ones_like(holders))]:
         for classmates in (0, 30, 100):
             honest, chance, copies = [], [], defaultdict(list)
@@ -118,9 +116,7 @@ def main():
             shares = ", ".join(f"{kind}: {listed(own)}" for kind, own in copies.items())
             # What each way finds with the bar that is best for it: just above every honest pair.
             best = listed([score for own in copies.values() for score in own], max(honest + chance) + 1)
-            print(
-                f"| {label} | {classmates} | {listed(honest)} | {max(honest):.0f} | {listed(chance)} | {shares} | {best} |"
-            )
+            print(label, classmates, listed(honest), round(max(honest)), listed(chance), shares, best, sep=" | ")
     for solution in solutions:
         pools, draw = authors[solution.name]["tests"], random.Random(0)
         texts = {str(at): {name: f"{draw.choice(own)}\n# {at}" for name, own in pools.items()} for at in range(300)}

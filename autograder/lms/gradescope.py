@@ -71,7 +71,7 @@ def _students(table: Table) -> Iterator[tuple[Sender, list[str]]]:
 
 def _points(path: Path, sender: Sender, text: str) -> float | None:
     # Gradescope writes 87.125, and no sign for thousands.
-    points = float(text) if re.fullmatch(r"-?\d+\.\d+", text) else read_number(text)
+    points = float(text) if re.fullmatch(r"-?\d+\.\d+(E[-+]\d\d)?", text) else read_number(text)
     if text and points is None:
         raise CourseError(f"{path}, {sender.id}: '{text[:40]}' cannot be read as points.")
     return points

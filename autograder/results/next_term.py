@@ -13,7 +13,7 @@ from autograder.grading.rubrics import edited_rubrics
 from autograder.source.cells import grade_id
 from autograder.source.course import SETTINGS_FILE, Course, create_course
 from autograder.source.pairing import read_source, write_notebook
-from autograder.source.rubrics import Rubric, RubricItem, read_rubric
+from autograder.source.rubrics import Rubric, RubricItem, read_rubric, without_rubric
 from autograder.source.settings import Settings
 from autograder.source.solution import Solution, solution_of
 from autograder.store.database import Store
@@ -61,20 +61,13 @@ def _write_settings(path: Path, old: Settings, assignments: list[str]) -> None:
 
 
 def _write_rubrics(solution: Solution, rubrics: dict[str, Rubric]) -> list[str]:
-    remarks = []
+    remarks, shown = [], {grade_id(cell): cell.source for cell in solution.notebook.cells}
     for cell in solution.cells:
         if rubric := rubrics.get(name := grade_id(cell)):
             items, further = _split(rubric.items, points := solution.questions[name].points)
-            # As it was written, it may say something else in another edition.
-            written = read_rubric(cell.source)
-            above = rubric.model_answer if "<%" in repr(written.items) else written.model_answer
-            notes = [f"Markers also gave {one.points:g} for: {_in_one_line(one.for_marker)}" for one in further]
-            lines = [
-                f"- {one.points:g} points: {_in_one_line(one.for_marker)}\n"
-                f"  For the student: {_in_one_line(one.for_student)}"
-                for one in items
-            ]
-            cell.source = "\n\n".join(filter(None, [above, *notes, "\n".join(["Rubric:", *lines]) * bool(items)]))
+            # As it was written, the model answer may say something else in another edition.
+            old = shown[name] if "<%" in cell.source.removeprefix(without_rubric(cell.source)) else cell.source
+            cell.source = _cell_text(old, items, further)
             remark = f"{solution.name}, {name}: markers edited the rubric. Check that it names no student."
             if items and not _adds_up(items, points):
                 remark += f" Before release, make its items add up to {points:g}."
@@ -84,6 +77,18 @@ def _write_rubrics(solution: Solution, rubrics: dict[str, Rubric]) -> list[str]:
     write_notebook(solution.folder / f"{solution.name}.ipynb", notebook)
     read_source(solution.folder)  # Carries it over to the .py file.
     return remarks
+
+
+def _cell_text(old: str, items: list[RubricItem], further: list[RubricItem]) -> str:
+    """Notes for the staff go below the heading, since `course solution` shows students all that is above it."""
+    answer = without_rubric(old)
+    lines = [
+        f"- {one.points:g} points: {_in_one_line(one.for_marker)}\n  For the student: {_in_one_line(one.for_student)}"
+        for one in items
+    ]
+    notes = [read_rubric(old).model_answer.removeprefix(answer).strip()]
+    notes += [f"Markers also gave {one.points:g} for: {_in_one_line(one.for_marker)}" for one in further]
+    return "\n\n".join(filter(None, [answer, "\n".join(["Rubric:", *lines]), *notes]))
 
 
 def _split(items: list[RubricItem], points: float) -> tuple[list[RubricItem], list[RubricItem]]:

@@ -38,4 +38,7 @@ def test_next_term_has_the_edits_and_rules_and_nothing_of_the_students(room):
     assert sorted(item.points for item in rubric.items) == [-1, 4, 8]
     assert "Markers also gave 2 for: Half right." in rubric.model_answer
     new.course("release")
+    new.course("solution", SAMPLE)
+    solved = (new.root / "solved" / f"{SAMPLE}.ipynb").read_text(encoding="utf-8")
+    assert ("Squaring lets" in solved, "Half right" in solved) == (True, False)
     assert scores(new.grade(new.hand_in("ann"))["ann"]) == FULL | {"predict": 25}

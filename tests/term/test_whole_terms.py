@@ -69,18 +69,21 @@ def expected(planned, drop_lowest):
     return rows
 
 
+@pytest.fixture(scope="module")
+def notebooks(released_term):
+    wrong = {"absolute_error": "def absolute_error(guess, target): return None"}
+    return {
+        (name, has_extra): json.dumps(Classroom(released_term, name).solved(**BLANK_QUESTIONS | answers)).encode()
+        for name in NAMES
+        for has_extra, answers in [(True, {}), (False, wrong)]
+    }
+
+
 @pytest.mark.parametrize(
     "system", ["Canvas", "Moodle", "Blackboard", "Brightspace", "GitHub", "Gradescope", "Nbgrader"]
 )
-def test_a_whole_term(term, system):
+def test_a_whole_term(term, notebooks, system):
     lms, planned, numbers = getattr(campus, system)(term), plan(), count(1)
-    rooms = {name: Classroom(term.root, name) for name in NAMES}
-    wrong = {"absolute_error": "def absolute_error(guess, target): return None"}
-    notebooks = {
-        (name, has_extra): json.dumps(room.solved(**BLANK_QUESTIONS, **({} if has_extra else wrong))).encode()
-        for name, room in rooms.items()
-        for has_extra in (False, True)
-    }
 
     def hand_in(name, people, days, has_weights, has_extra, regraded=False):
         files = {f"{name}.ipynb": notebooks[name, has_extra]}
@@ -104,7 +107,7 @@ def test_a_whole_term(term, system):
     term.course("adjust", "two", ADJUSTED.id, "-7.5", "--reason", "A source was not named.")
     term.course("drop", DROPS.id)
     lms.collect("three", [hand_in("three", *one) for one in planned["three"]])
-    rooms["one"].edit("one.py", '"points": 20', '"points": 30')
+    term.edit("one.py", '"points": 20', '"points": 30')
     lms.maximum["one"] = 110
     lms.regrade("one", [hand_in("one", *one, regraded=True) for one in planned["one"]])
 
