@@ -23,5 +23,11 @@ def as_notebook(page: bytes) -> bytes:
     data = {"text/html": body.decode_contents(), "text/plain": body.get_text().strip()}
     output = {"output_type": "display_data", "metadata": {}, "data": data}
     source = "# Feedback on your work. Running this cell would clear it."
-    cell = {"cell_type": "code", "metadata": {}, "execution_count": None, "source": source, "outputs": [output]}
+    cell: dict[str, object] = {
+        "cell_type": "code",
+        "metadata": {},
+        "execution_count": None,
+        "source": source,
+        "outputs": [output],
+    }
     return json.dumps({"nbformat": 4, "nbformat_minor": 4, "metadata": {}, "cells": [cell]}).encode()

@@ -4,8 +4,8 @@ An answer is the set of its runs of a few tokens. A run weighs 1 if only two han
 a short exercise, which most solve alike, adds next to nothing.
 """
 
-import ast
 import re
+import symtable
 import warnings
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
@@ -13,8 +13,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from pygments.lexers.python import PythonLexer
-from pygments.token import Comment, Name, String
 from sklearn.feature_extraction.text import CountVectorizer
 
 CODE_RUN, WORD_RUN = 8, 5
@@ -22,7 +20,8 @@ CLOSE = 0.6  # The weighted cosine from which two answers count as close.
 LEAST_SCORE = 100  # About that many tokens, in close answers, that nobody else has.
 LONGEST_ANSWER = 20_000
 WORD = re.compile(r"[぀-ヿ一-鿿]|\w+")  # Chinese and Japanese have no spaces.
-LEXER = PythonLexer()
+# Python's own tokenizer stops at a slip, and Pygments would double the time.
+TOKEN = re.compile(r"(?P<prose>#.*|\"{3}[\s\S]*?\"{3}|'{3}[\s\S]*?'{3})|\w+|[^\s\\]")
 Token = tuple[str, int, int]  # With where it starts and ends.
 Runs = dict[str, list[tuple[int, int]]]  # Where each stands.
 
@@ -46,9 +45,9 @@ def runs_of(text: str, is_code: bool) -> Runs:
 
 
 def _spelled(run: tuple[Token, ...]) -> str:
-    """Variables are numbered as they appear in it: renaming changes nothing, and `a + a` is still not `a + b`."""
-    seen: dict[str, int] = {}
-    return " ".join(f"${seen.setdefault(text, len(seen))}" if text[0] == "$" else text for text, _, _ in run)
+    """Variables are numbered by their first place in it: renaming changes nothing, and `a + a` is not `a + b`."""
+    texts = [text for text, _, _ in run]
+    return " ".join([f"${texts.index(text)}" if text[0] == "$" else text for text in texts])
 
 
 def _words(text: str, offset: int) -> Iterator[Token]:
@@ -58,14 +57,14 @@ def _words(text: str, offset: int) -> Iterator[Token]:
 def _tokens(source: str) -> tuple[list[Token], list[Token]]:
     """Those of the code, and the words of its comments."""
     own, code, words = _own_names(source), list[Token](), list[Token]()
-    for start, kind, text in LEXER.get_tokens_unprocessed(source):
-        if kind in Comment or kind in String.Doc:
-            words += _words(text, start)
-        elif text.strip() and text != "\\\n":
-            if text in ")]}" and code and code[-1][0] == ",":  # A formatter adds these.
-                code.pop()
-            is_variable = kind in Name and text in own and not (code and code[-1][0] == ".")
-            code.append((f"${text}" if is_variable else text.replace("'", '"'), start, start + len(text)))
+    for found in TOKEN.finditer(source):
+        text, before = found[0], code[-1][0] if code else ""
+        if found["prose"]:
+            words += _words(text, found.start())
+            continue
+        if before == "," and text in ")]}":  # A formatter adds these.
+            code.pop()
+        code.append((f"${text}" if text in own and before != "." else text.replace("'", '"'), *found.span()))
     return code, words
 
 
@@ -73,13 +72,12 @@ def _own_names(source: str) -> set[str]:
     """Those that the student chose, and could change."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(source)
+            scopes = symtable.symtable(source, "answer", "exec").get_children()
     except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return set(re.findall(r"(\w+)\s*=[^=]", source))
-    nodes = list(ast.walk(tree))
-    names = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
-    names |= {node.name for node in nodes if isinstance(node, ast.FunctionDef) and node not in tree.body}
-    return names | {node.arg for node in nodes if isinstance(node, ast.arg)}
+        return set(re.findall(r"\b(\w+) ?=[^=]", source))
+    for scope in scopes:
+        scopes += scope.get_children()
+    return {name for scope in scopes if isinstance(scope, symtable.Function) for name in scope.get_locals()}
 
 
 def alike(answers: Mapping[str, Mapping[str, Collection[str]]], least: float = LEAST_SCORE) -> list[Likeness]:
