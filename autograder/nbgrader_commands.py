@@ -24,18 +24,19 @@ from autograder.results.feedback import write_feedback
 from autograder.results.notices import notices
 from autograder.results.totals import FAILED, totals_of
 from autograder.source.course import SETTINGS_FILE, Course
-from autograder.store.files import Files
 from autograder.upgrading.opening import open_course
 from coursekit.errors import INTERRUPTION, CourseError
 
 UNCONFINED_VARIABLE = "COURSE_UNCONFINED"
+EXCHANGE = {"release_assignment": "ReleaseHandout", "collect": "CollectWork", "release_feedback": "ReleasePages"}
 
 
 def configure(config: Config, root: Path) -> None:
     config.CourseDirectory.root = str(root)
     config.CourseDirectory.source_directory = "solutions"
     config.CourseDirectory.release_directory = "assignments"
-    config.Exchange.root = str(Files(root).folder)  # Unused, but formgrader logs an error without one.
+    for step, plugin in EXCHANGE.items():
+        config.ExchangeFactory[step] = f"autograder.nbgrader_exchange.{plugin}"
     config.HTMLExporter.preprocessors = ["autograder.desk.formgrader.MarkingView"]
     config.MarkingView.course_root = str(root)
     config.ExportApp.plugin_class = f"{__name__}.FinalMarks"

@@ -4,7 +4,7 @@ import importlib
 
 from autograder.cli.app import app
 
-for group in ("preparing", "grading", "marking", "reporting"):
+for group in ("preparing", "grading", "marking", "reporting", "hosting"):
     importlib.import_module(f"autograder.cli.{group}")
 
 __all__ = ["app"]

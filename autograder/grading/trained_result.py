@@ -1,15 +1,17 @@
 """Marks for saved weights, measured by the assignment's `trained.py`. No student code is involved."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from types import ModuleType
 
 import numpy as np
 
-from autograder.releasing.mark_scheme import MarkScheme
 from autograder.store.files import digest
 from autograder.store.records import Finding
 from coursekit.errors import CourseError
 from coursekit.judging.weights import credit, read_weights
+from coursekit.spec import TrainedResult
 from data_scripts.sources import DataUnavailable
 
 
@@ -26,8 +28,8 @@ def not_measured(fault: str) -> Measured:
 
 
 class Measurer:
-    def __init__(self, scheme: MarkScheme) -> None:
-        self._scheme = scheme
+    def __init__(self, trained: TrainedResult | None, load_module: Callable[[], ModuleType]) -> None:
+        self._trained, self._load_module = trained, load_module
         self._no_data = ""  # Remembered, so that a failed download is not tried for each student.
 
     def measure(self, data: bytes | None) -> Measured:
@@ -44,13 +46,13 @@ class Measurer:
             return not_measured(f"trained.py failed: {type(error).__name__}: {error}")
 
     def _measure(self, data: bytes) -> Measured:
-        trained, solution = self._scheme.public.trained, self._scheme.solution
+        trained = self._trained
         assert trained
         weights = read_weights(data, trained)
         if self._no_data:
             raise DataUnavailable(self._no_data)
         try:
-            measure = solution.module("trained").measure
+            measure = self._load_module().measure
         except CourseError as error:
             raise RuntimeError(error) from error  # The course's fault, not the student's.
         with np.errstate(all="ignore"):

@@ -1,10 +1,12 @@
-"""Confine the calling process, and test that the confinement holds. Linux only."""
+"""Confine the calling process. Linux only."""
 
+import ctypes
 import os
+import pwd
 import resource
-import socket
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+import signal
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
@@ -14,10 +16,32 @@ from autograder.sandbox.system_calls import restrict_system_calls
 from coursekit.running.jobs import Limits
 
 OPEN_FILES = 64
+PR_SET_PDEATHSIG = 1
 
 
-def confine(rules: Sequence[Rule], scratch: Path, limits: Limits, reply_descriptor: int) -> None:
-    restrict_files(rules, scratch)
+@dataclass(frozen=True)
+class Way:
+    """seccomp and the limits, with one or both of the guards of files."""
+
+    rules: Sequence[Rule] | None  # For Landlock.
+    user: str
+
+    def __str__(self) -> str:
+        guards = ["Landlock"] * (self.rules is not None) + [f"the user {self.user}"] * bool(self.user)
+        return " and ".join(guards)
+
+
+def ways_to_confine(rules: Sequence[Rule], user: str) -> list[Way]:
+    """The strictest first."""
+    return [Way(rules, user), Way(None, user), Way(rules, "")] if user else [Way(rules, "")]
+
+
+def confine(way: Way, scratch: Path, limits: Limits, reply_descriptor: int) -> None:
+    account = pwd.getpwnam(way.user) if way.user else None
+    if way.rules is not None:
+        restrict_files(way.rules, scratch)
+    if account:
+        _become(account, scratch)
     caps = {
         resource.RLIMIT_AS: psutil.Process().memory_info().vms + limits.memory_mb * 2**20,
         resource.RLIMIT_FSIZE: limits.file_mb * 2**20,
@@ -30,22 +54,10 @@ def confine(rules: Sequence[Rule], scratch: Path, limits: Limits, reply_descript
     restrict_system_calls(reply_descriptor)
 
 
-def breaches(canary: Path, hidden: Sequence[Path]) -> list[str]:
-    """What this process can still do, of what a confined one must not. Each attempt is harmless if it succeeds."""
-    secrets = [path for folder in hidden for path in (folder / "course.toml", folder / "course.py")]
-    attempts: dict[str, Callable[[], object]] = {
-        "read a file outside its folder": canary.read_bytes,
-        "write a file outside its folder": lambda: canary.open("ab").close(),
-        "change a file's mode": lambda: canary.chmod(0o600),
-        "read another process's environment": Path(f"/proc/{os.getppid()}/environ").read_bytes,
-        "open a socket": lambda: socket.socket().close(),
-        "signal another process": lambda: os.kill(os.getppid(), 0),
-        "start a process": lambda: os.fork() or os._exit(0),
-        **{f"read {secret}": secret.read_bytes for secret in secrets},
-    }
-    succeeded = []
-    for description, attempt in attempts.items():
-        with suppress(OSError):
-            attempt()
-            succeeded.append(description)
-    return succeeded
+def _become(account: pwd.struct_passwd, scratch: Path) -> None:
+    for path in [scratch, *scratch.rglob("*")]:
+        os.lchown(path, account.pw_uid, account.pw_gid)
+    os.setgroups([])
+    os.setresgid(*[account.pw_gid] * 3)
+    os.setresuid(*[account.pw_uid] * 3)
+    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)  # A change of user clears it.

@@ -8,6 +8,7 @@ from typing import Any
 
 import psutil
 
+from autograder.sandbox.enclosure import Enclosure, around_course
 from autograder.sandbox.launcher import run_submission, stop_servers
 from coursekit.errors import CourseError
 from coursekit.running.jobs import Job
@@ -25,7 +26,7 @@ def usable_cores() -> int:
 def local_runner(hidden: Path | None, jobs: int | None) -> Iterator[tuple[Runner, int]]:
     """A runner, and how many jobs it should get at once. With a course folder to keep `hidden`, they are confined."""
     try:
-        yield partial(run_submission, course_root=hidden), jobs or usable_cores()
+        yield partial(run_submission, enclosure=around_course(hidden) if hidden else None), jobs or usable_cores()
     finally:
         stop_servers()
 
@@ -43,4 +44,5 @@ def dask_runner(hidden: Path | None, address: str) -> Iterator[tuple[Runner, int
     with client:
         if not (slots := sum(client.nthreads().values())):
             raise CourseError(f"The Dask scheduler at {address} has no workers.")
-        yield (lambda job: client.submit(run_submission, job, hidden, pure=False).result()), slots
+        enclosure = Enclosure(str(hidden.resolve())) if hidden else None  # A worker need not have the course folder.
+        yield (lambda job: client.submit(run_submission, job, enclosure, pure=False).result()), slots

@@ -13,7 +13,10 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from autograder.source.course import PACKAGE, Course
+import msgspec
+
+from autograder.sandbox.enclosure import Enclosure, around_course
+from autograder.source.course import Course
 from coursekit.diagnosis.asking import diagnose_job
 from coursekit.errors import CourseError
 from coursekit.judging.key import read_key
@@ -26,27 +29,26 @@ IS_LINUX = sys.platform == "linux"
 
 
 class CannotConfine(CourseError):
-    pass
+    """Its argument is the cause."""
 
-
-def refusal(cause: str) -> CannotConfine:
-    return CannotConfine(
-        f"Student code cannot be confined here: {cause}.\n"
-        "Grade on Linux 5.13 or later with Landlock and libseccomp: WSL 2 on Windows, a Linux container on macOS. "
-        "Or let it run with all of your own rights: `course grade --unconfined`, or COURSE_UNCONFINED=1 for nbgrader."
-    )
+    def __str__(self) -> str:
+        return (
+            f"Student code cannot be confined here: {self.args[0]}.\n"
+            "It needs Linux with Landlock and libseccomp: on macOS or Windows, the container of docs/security.md, or "
+            "WSL 2. Or let it run with all of your own rights: `course grade --unconfined`, or COURSE_UNCONFINED=1 "
+            "for nbgrader."
+        )
 
 
 class ForkServer:
-    """Safe to share between threads. With a `course_root`, children are confined."""
+    """Safe to share between threads. With an `enclosure`, children are confined."""
 
-    def __init__(self, frameworks: tuple[str, ...], course_root: Path | None) -> None:
-        self.confined = course_root is not None
+    def __init__(self, frameworks: tuple[str, ...], enclosure: Enclosure | None) -> None:
+        self.confined = enclosure is not None
         self.scratch_root = Path(tempfile.mkdtemp(prefix="course-grading-"))
         self._lock = threading.Lock()
         self._channel, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
-        hidden = course_root and [str(course_root.resolve()), str(PACKAGE)]
-        setup = {"channel": theirs.fileno(), "frameworks": frameworks, "hidden": hidden}
+        setup = {"channel": theirs.fileno(), "frameworks": frameworks, "enclosure": msgspec.to_builtins(enclosure)}
         with theirs:
             self._process = subprocess.Popen(
                 [sys.executable, "-m", "autograder.sandbox.server", json.dumps(setup)],
@@ -59,14 +61,14 @@ class ForkServer:
                 start_new_session=True,  # Ctrl-C goes to the grader alone, which then hangs up.
             )
         self._log = log
-        self._refusal: str | None = None
+        self._probed: dict[str, str] = {}
 
-    def require_confinement(self) -> None:
-        """The server's first message is the outcome of its probe."""
-        if self._refusal is None:
-            self._refusal = self._ask(None)
-        if self._refusal:
-            raise refusal(self._refusal)
+    def require_confinement(self) -> str:
+        """Says what confines the children. The server's first message is the outcome of its probe."""
+        self._probed = self._probed or self._ask(None)
+        if "refusal" in self._probed:
+            raise CannotConfine(self._probed["refusal"])
+        return self._probed["way"]
 
     def _environment(self) -> dict[str, str]:
         # The same libraries and kernels as made the key.
@@ -84,7 +86,7 @@ class ForkServer:
 
     @property
     def is_running(self) -> bool:
-        return bool(self._refusal) or self._process.poll() is None
+        return "refusal" in self._probed or self._process.poll() is None
 
     def launch(self, scratch: Path, job: Job) -> Child:
         reading, writing = os.pipe()
@@ -116,25 +118,31 @@ class ForkServer:
                 raise GraderFault(f"the fork server stopped. {last_words}".strip()) from error
 
 
-_servers: dict[tuple[tuple[str, ...], Path | None], ForkServer] = {}
+_servers: dict[tuple[tuple[str, ...], Enclosure | None], ForkServer] = {}
 _starting = threading.Lock()
 
 
-def run_submission(job: Job, course_root: Path | None) -> dict[str, Any]:
+def run_submission(job: Job, enclosure: Enclosure | None) -> dict[str, Any]:
     """What an executor runs. Each process keeps its fork server from one job to the next."""
     task = diagnose_job if job.requests else run_job
     if not IS_LINUX:
-        if course_root:
-            raise refusal("this is not Linux")
+        if enclosure:
+            raise CannotConfine("this is not Linux")
         return task(job)
     with _starting:
-        server = _server_for(job.frameworks, course_root)
+        server = _server_for(job.frameworks, enclosure)
         server.require_confinement()
     return task(job, lambda scratch: server.launch(scratch, job), server.scratch_root)
 
 
-def _server_for(frameworks: list[str], course_root: Path | None) -> ForkServer:
-    kind = (tuple(frameworks), course_root)
+def confinement_for(frameworks: list[str], enclosure: Enclosure) -> str:
+    """What the probe has proved."""
+    with _starting:
+        return _server_for(frameworks, enclosure).require_confinement()
+
+
+def _server_for(frameworks: list[str], enclosure: Enclosure | None) -> ForkServer:
+    kind = (tuple(frameworks), enclosure)
     if kind not in _servers or not _servers[kind].is_running:
         _servers[kind] = ForkServer(*kind)
     return _servers[kind]
@@ -146,7 +154,7 @@ def warming_up(course: Course, assignment: str, confined: bool) -> Iterator[None
     with suppress(CourseError):  # Not released yet: the server then starts with the first job.
         if IS_LINUX:
             frameworks = read_key(course.released_notebook(assignment).with_suffix(".key")).frameworks
-            _server_for(frameworks, course.root if confined else None)
+            _server_for(frameworks, around_course(course.root) if confined else None)
     try:
         yield
     finally:

@@ -16,9 +16,14 @@ import sys
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO, NoReturn
 
+import msgspec
+
+from autograder.sandbox.enclosure import Enclosure
+from autograder.source.course import PACKAGE
 from coursekit.diagnosis.worker import work as diagnose
 from coursekit.running import wire
 from coursekit.running.jobs import Limits
@@ -32,39 +37,43 @@ LATE_IMPORTS = {"torch": ["torch._dynamo"]}
 
 
 class Server:
-    def __init__(self, channel: socket.socket, hidden: list[Path] | None) -> None:
-        self._channel, self._hidden = channel, hidden
+    def __init__(self, channel: socket.socket, enclosure: Enclosure | None) -> None:
+        self._channel, self._enclosure = channel, enclosure
         self._root = Path.cwd()
         self._children: set[int] = set()
-        self._confine: Callable[[Path, Limits], None] = lambda scratch, limits: None
+        self._confine: Callable[..., None] = lambda scratch, limits: None
 
-    def probe(self) -> str:
-        """Why confinement cannot be had here; empty if a real child proves that it holds."""
-        if (hidden := self._hidden) is None:
-            return ""
+    def probe(self, frameworks: list[str]) -> dict[str, str]:
+        """Takes the strictest way that a real child proves to hold and to work. Says which, or why there is none."""
+        if (enclosure := self._enclosure) is None:
+            return {"way": "nothing"}
         try:
-            from autograder.sandbox.confinement import breaches, confine
+            from autograder.sandbox.confinement import confine, ways_to_confine
             from autograder.sandbox.filesystem import reading_rules
+            from autograder.sandbox.probe import Probe
+
+            probe = Probe(enclosure, frameworks, self._root / "canary")
         except (ImportError, RuntimeError, OSError) as error:
-            return str(error)
-        rules = reading_rules(hidden)
-        self._confine = lambda scratch, limits: confine(rules, scratch, limits, REPLY_DESCRIPTOR)
-        canary, scratch = self._root / "canary", self._root / "probe"
-        canary.touch()
-        scratch.mkdir()
+            return {"refusal": str(error)}
+        if enclosure.user:
+            self._root.chmod(0o711)
+        faults = {}
+        for way in ways_to_confine(reading_rules([Path(enclosure.hidden), PACKAGE]), enclosure.user):
+            self._confine = partial(confine, way, reply_descriptor=REPLY_DESCRIPTOR)
+            faults[str(way)] = self._in_a_child(partial(probe.fault, way))
+            if not faults[str(way)]:
+                return {"way": f"seccomp and {way}"}
+        return {"refusal": ".\n".join(f"with {way}, {fault}" for way, fault in faults.items())}
 
-        def report(replies: BinaryIO) -> None:
-            possible = breaches(canary, hidden)
-            replies.write(wire.dumps(possible and f"a confined process could still {', '.join(possible)}"))
-
-        reading, writing = os.pipe()
-        child = self.fork(scratch, Limits(), writing, report)
+    def _in_a_child(self, find_fault: Callable[[Path], str]) -> str:
+        scratch, (reading, writing) = Path(tempfile.mkdtemp(dir=self._root)), os.pipe()
+        child = self.fork(scratch, Limits(), writing, lambda replies: replies.write(wire.dumps(find_fault(scratch))))
         with os.fdopen(reading, "rb") as replies:
             verdict = replies.read()
         self.stop(child)
-        return (wire.loads(verdict) or "") if verdict else "a confined process dies at once"
+        return str(wire.loads(verdict)) if verdict else "a confined process dies at once"
 
-    def fork(self, scratch: Path, limits: Limits, descriptor: int, task: Callable[[BinaryIO], None]) -> int:
+    def fork(self, scratch: Path, limits: Limits, descriptor: int, task: Callable[[BinaryIO], object]) -> int:
         server = os.getpid()
         if (pid := os.fork()) == 0:
             self._be_child(server, scratch, limits, descriptor, task)
@@ -73,7 +82,7 @@ class Server:
         return pid
 
     def _be_child(
-        self, server: int, scratch: Path, limits: Limits, descriptor: int, task: Callable[[BinaryIO], None]
+        self, server: int, scratch: Path, limits: Limits, descriptor: int, task: Callable[[BinaryIO], object]
     ) -> NoReturn:
         try:
             os.setsid()
@@ -105,8 +114,8 @@ class Server:
 
     def serve(self, frameworks: list[str]) -> None:
         try:
-            self._send(refusal := self.probe())
-            if refusal:
+            self._send(outcome := self.probe(frameworks))
+            if "refusal" in outcome:
                 return
             for framework in frameworks:
                 for module in [f"coursekit.{framework}_calls", *LATE_IMPORTS.get(framework, [])]:
@@ -134,7 +143,7 @@ class Server:
 
 if __name__ == "__main__":
     setup = json.loads(sys.argv[1])
-    hidden_folders = None if setup["hidden"] is None else [Path(path) for path in setup["hidden"]]
+    around = msgspec.convert(setup["enclosure"], Enclosure | None)
     with suppress(ConnectionError):
-        Server(socket.socket(fileno=setup["channel"]), hidden_folders).serve(setup["frameworks"])
+        Server(socket.socket(fileno=setup["channel"]), around).serve(setup["frameworks"])
     os._exit(0)  # Unloading the frameworks takes seconds.

@@ -15,6 +15,32 @@ from coursekit.student.machine import unsupported
 # The real one aborts the process when it is loaded after TensorFlow 2.20 or 2.21.
 FUSSY_TRITON = "import sys\nassert 'tensorflow' not in sys.modules"
 SLOW = "import time\ndef predict(x, w, b):\n    time.sleep(1)\n    return x @ w + b"
+# Our modules are refused what Windows lacks. Libraries look at the platform themselves, and so keep it.
+ELSEWHERE = """
+import builtins, importlib, os, pkgutil, socket, sys, nbgrader.apps, sklearn, typer
+LACKING = {"fcntl", "grp", "pwd", "pty", "resource", "termios", "tty", "py_landlock", "pyseccomp"}
+OURS, plain, refused = ("autograder", "coursekit", "data_scripts"), builtins.__import__, []
+
+def choosy(name, globals=None, *rest, **more):
+    if name.partition(".")[0] in LACKING and (globals or {}).get("__name__", "").startswith(OURS):
+        raise ModuleNotFoundError(name)
+    return plain(name, globals, *rest, **more)
+
+builtins.__import__ = choosy
+for package in map(importlib.import_module, OURS):
+    for module in pkgutil.walk_packages(package.__path__, package.__name__ + "."):
+        try:
+            module.name.endswith(("torch_calls", "tensorflow_calls")) or importlib.import_module(module.name)
+        except ModuleNotFoundError:
+            refused.append(module.name)
+for name in ("fork", "geteuid", "getuid", "killpg", "setsid", "lchown", "chown"):
+    delattr(os, name)
+del socket.AF_UNIX, socket.send_fds
+sys.modules["autograder.sandbox.launcher"].IS_LINUX = False
+for command in COMMANDS:
+    assert not sys.modules["autograder.cli.commands"].app(command, standalone_mode=False), command
+print(*refused)
+"""
 
 
 @pytest.mark.parametrize(
@@ -33,6 +59,17 @@ def test_triton_is_loaded_before_tensorflow_can_be(tmp_path, first):
 def test_an_unsupported_mac_is_told_so(monkeypatch, version, processor, words):
     monkeypatch.setattr(platform, "mac_ver", lambda: (version, ("", "", ""), processor))
     assert words in unsupported() if words else unsupported() is None
+
+
+def test_nothing_but_confinement_needs_linux(room):
+    room.grade(room.hand_in("ann"), "--no-hints")
+    commands = [["release"], ["gradescope", SAMPLE], ["grade", SAMPLE, "--unconfined", "--force", "--no-hints"]]
+    commands += [[name, SAMPLE] for name in ("status", "feedback", "report", "export", "answers")]
+    script = f"COMMANDS = {commands}\n{ELSEWHERE}"
+    done = subprocess.run([sys.executable, "-c", script], cwd=room.root, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    confining = [f"autograder.sandbox.{name}" for name in ("confinement", "filesystem", "probe", "system_calls")]
+    assert done.stdout.splitlines()[-1].split() == confining
 
 
 def catches_interrupts(process):

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import sysconfig
 import venv
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -20,7 +21,10 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Confinement nee
 def installed(tmp_path_factory):
     folder = tmp_path_factory.mktemp("wheel")
     venv.create(folder / "env", with_pip=True)
-    subprocess.run([folder / "env/bin/pip", "install", "--quiet", "--no-deps", ROOT], check=True)
+    (context := folder / "context").mkdir()  # What the container's build is given.
+    for name in re.findall(r"(?m)^!(.+)", (ROOT / ".dockerignore").read_text(encoding="utf-8")):
+        (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, context / name)
+    subprocess.run([folder / "env/bin/pip", "install", "--quiet", "--no-deps", context], check=True)
     (packages,) = (folder / "env").glob("lib/*/site-packages")
     (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"), encoding="utf-8")
     for shared in ("share", "bin/alembic"):
@@ -47,6 +51,9 @@ def test_a_new_course_grades_and_hides_the_wheels_solutions(installed, released_
     (folder / "ann.ipynb").write_text(json.dumps(peeking), encoding="utf-8")
     marks = json.loads(course("grade", SAMPLE, folder / "ann.ipynb", "--json", cwd=root))["ann"]
     assert (marks["squared_error"]["score"], marks["predict"]["message"][:15]) == (35, "PermissionError")
+    course("gradescope", SAMPLE, cwd=root)
+    packed = zipfile.ZipFile(root / "gradescope" / f"{SAMPLE}.zip").namelist()
+    assert "setup.sh" in packed and not [name for name in packed if re.search("starter|mistakes", name)]
 
 
 def test_the_demo_runs_on_practice_data(installed):

@@ -171,6 +171,28 @@ def test_grading_is_refused_when_the_probe_finds_a_hole(room, tmp_path, monkeypa
     assert scores(room.grade(room.inbox, "--unconfined")["ann"]) == FULL
 
 
+@pytest.mark.parametrize(
+    ("denied", "file_system", "words"),
+    [
+        ("coursekit", "9p", "coursekit/__init__.py, which answers need. It is on a file system of the type 9p"),
+        ("site-packages", "ext4", "may be a faulty backport"),
+        ("course-grading-", "fakeowner", "Set TMPDIR"),
+    ],
+)
+def test_the_probe_says_why_an_allowed_read_fails(room, tmp_path, monkeypatch, denied, file_system, words):
+    """As on WSL's Windows drives and Docker Desktop's shared folders, Landlock takes a rule that then has no effect."""
+    (tmp_path / "sitecustomize.py").write_text(
+        "import psutil, types\nfrom py_landlock import Landlock\nadd = Landlock.add_path_rule\n"
+        f"Landlock.add_path_rule = lambda self, path, **how: {denied!r} in str(path) or add(self, path, **how)\n"
+        f"psutil.disk_partitions = lambda all: [types.SimpleNamespace(mountpoint='/', fstype={file_system!r})]",
+        encoding="utf-8",
+    )
+    monkeypatch.setitem(launcher.CHILD_ENVIRONMENT, "PYTHONPATH", f"{tmp_path}:{ROOT}")
+    reply = room.attempt("grade", SAMPLE, room.hand_in("ann"))
+    assert (reply.code, words in reply.err) == (1, True), reply.err
+    assert room.totals() == {"ann": ""}
+
+
 def test_other_systems_refuse_unless_told(room, monkeypatch):
     monkeypatch.setattr(launcher, "IS_LINUX", False)
     reply = room.attempt("grade", SAMPLE, room.hand_in("ann", absolute_error="import os\nabsolute_error = os.abort()"))
