@@ -37,8 +37,6 @@ def configure(config: Config, root: Path) -> None:
     config.CourseDirectory.release_directory = "assignments"
     for step, plugin in EXCHANGE.items():
         config.ExchangeFactory[step] = f"autograder.nbgrader_exchange.{plugin}"
-    config.HTMLExporter.preprocessors = ["autograder.desk.formgrader.MarkingView"]
-    config.MarkingView.course_root = str(root)
     config.ExportApp.plugin_class = f"{__name__}.FinalMarks"
     for converter, action in [(GenerateAssignment, _release), (Autograde, _autograde), (GenerateFeedback, _feedback)]:
         if converter.start.__module__ != __name__:

@@ -73,9 +73,11 @@ class CollectWork(ExchangeCollect):
         """One stray entry must not stop the collection for everyone."""
         with suppress(ValueError, OverflowError, ExchangeError):
             record = super()._path_to_record(path)
-            if Path(path).is_dir() and not Path(path).is_symlink() and record["username"].strip("."):
+            # `submit` writes the time last. Work without one would count as on time.
+            is_whole = not Path(path).is_symlink() and _time_of(Path(path)) == record["timestamp"].replace(tzinfo=UTC)
+            if is_whole and record["username"].strip("."):
                 return record
-        self.log.warning("Skipped %r: it is not a submission.", path)
+        self.log.warning("Skipped %r: it is not a finished submission.", path)
         return {"username": "", "timestamp": datetime.min}
 
     def copy_files(self) -> None:
@@ -138,12 +140,19 @@ class ReleasePages(ExchangeReleaseFeedback):
         collected = Path(folders.format_path(folders.submitted_directory, sender, folders.assignment_id))
         sent = Path(self.course_path, "inbound").glob(glob.escape(f"{sender}+{folders.assignment_id}+") + "*")
         for folder in [collected, *sent] if attempt.time else []:
-            with suppress(CourseError, ValueError, OverflowError):
-                time = parse_utc(read_file(folder / "timestamp.txt").decode().strip()).replace(tzinfo=UTC)
-                if time == attempt.time and (secret := read_file(folder / "submission_secret.txt").decode()):
+            with suppress(CourseError, ValueError):
+                if _time_of(folder) == attempt.time and (
+                    secret := read_file(folder / "submission_secret.txt").decode()
+                ):
                     notebooks = folder.glob("*.ipynb")
                     return [f"{notebook_hash(secret=secret, notebook_id=path.stem)}.html" for path in notebooks]
         return []
+
+
+def _time_of(submission: Path) -> datetime | None:
+    with suppress(CourseError, ValueError, OverflowError):
+        return parse_utc(read_file(submission / "timestamp.txt").decode().strip()).replace(tzinfo=UTC)
+    return None
 
 
 def _is_plain(path: Path) -> bool:

@@ -6,8 +6,8 @@ import re
 import pytest
 from classroom import ROOT
 
-STAFF = ["store", "source", "releasing", "lms", "intake", "sandbox", "grading", "desk", "results", "upgrading"]
-STAFF += ["rehearsal", "cli"]
+STAFF = ["store", "source", "releasing", "lms", "intake", "sandbox", "grading", "desk", "results", "gradescope"]
+STAFF += ["upgrading", "rehearsal", "cli"]
 STUDENT = ["notebook", "loading", "running", "judging", "diagnosis", "student"]
 # Top-level modules that anything may import, and those that may import anything.
 FIRST = {

@@ -38,6 +38,6 @@ class Bundle:
 
     def trained_module(self) -> ModuleType:
         try:
-            return import_file(self.folder / FILES / "trained.py")
+            return import_file(self.folder / FILES / "trained.py", self.public.edition)
         except Exception as error:
             raise CourseError(f"trained.py: {type(error).__name__}: {error}") from error

@@ -13,7 +13,7 @@ from pathlib import Path, PurePosixPath
 
 from autograder.gradescope.bundle import Bundle
 from autograder.gradescope.results_file import Check
-from autograder.grading.assessment import Assessment
+from autograder.grading.assessment import Assessment, diagnosed
 from autograder.grading.exercises import CORRECT
 from autograder.grading.trained_result import Measurer
 from autograder.intake.archives import File, read_file, without_litter
@@ -22,7 +22,6 @@ from autograder.sandbox.executors import Runner
 from autograder.store.records import Finding
 from coursekit.diagnosis.worker import request_for
 from coursekit.errors import CourseError
-from coursekit.judging.verdicts import explained
 from coursekit.judging.weights import is_from_quick_run, read_weights
 from coursekit.notebook.written import find_written
 from coursekit.running.supervisor import GraderFault
@@ -58,7 +57,9 @@ class Submission:
             if finding.awaits_diagnosis and time.monotonic() < hints_until:
                 self._public[name] = self._diagnosed(name, finding)
         return [
-            Check(f"{name}: public cases", "It passes them." if one.credit == 1 else one.message, one.credit == 1)
+            Check(
+                f"{name}: public cases", "It passes them." if one.message == CORRECT else one.message, one.credit == 1
+            )
             for name, one in self._public.items()
             if one.in_handout
         ]
@@ -98,14 +99,10 @@ class Submission:
     def _diagnosed(self, name: str, finding: Finding) -> Finding:
         request = request_for(self._work.public.exercises[name], has_a_hint=bool(finding.hint))
         try:
-            found = self._run(replace(self._work.job, requests=[request]))[name]
+            return diagnosed(finding, self._run(replace(self._work.job, requests=[request]))[name])
         except GraderFault as fault:
             self._log(f"{name} has no diagnosis: {fault}")
             return finding
-        if not found:
-            return finding
-        hint = finding.hint or found.hint
-        return Finding(finding.credit, explained(finding.message, hint, found.line, found.line_number))
 
 
 def _in_public_words(secret: Finding, public: Finding) -> Finding:

@@ -39,8 +39,8 @@ MEGABYTES, MEGABYTES_WITHOUT = {"tensorflow": 600, "torch": 400}, 300
 def write_autograder(course: Course, store: Store, assignment: str, minutes: float) -> tuple[Path, list[Item], int]:
     """Returns the zip, the items that it marks, and the megabytes that honest work needs."""
     solution = solution_of(course, assignment)
+    require_sound(solution, released_prompts(course, solution))
     scheme = current_scheme(course, store, solution)
-    require_sound(solution, released_prompts(course, assignment))
     releases = list(store.releases.all(assignment).values())
     if not releases and (key := released_key(course, assignment)):
         releases = [release_of(key)]  # It was released in another copy of the course.

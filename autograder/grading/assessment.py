@@ -12,7 +12,9 @@ from autograder.grading.handouts import RULE_IN_DOUBT, by_handout, had_items
 from autograder.intake.choosing import MODULES
 from autograder.sandbox.executors import Runner
 from autograder.store.records import Finding, Release
+from coursekit.diagnosis.subject import Diagnosis
 from coursekit.judging.key import Key
+from coursekit.judging.verdicts import explained
 from coursekit.notebook.cells import defined_names
 from coursekit.notebook.code import code_cells
 from coursekit.notebook.saved import LONGEST_CELL, mapping_at, read_notebook, text_of
@@ -91,3 +93,11 @@ class Assessment:
             return finding
         why = f"Its cell has more than {LONGEST_CELL:,} characters, so a person marks it." if is_unread else BY_HAND
         return replace(finding, credit=None, message=why if is_unread else f"{finding.message}\n{why}")
+
+
+def diagnosed(finding: Finding, found: Diagnosis | None) -> Finding:
+    if found:
+        hint = finding.hint or found.hint
+        message = explained(finding.message, hint, found.line, found.line_number)
+        finding = replace(finding, message=message, hint=hint, line=found.line)
+    return replace(finding, awaits_diagnosis=False)

@@ -106,11 +106,13 @@ def test_links_and_strays_in_the_exchange_bring_no_solution_and_stop_nobody(hub,
     (hub.inbound / f"bob+{SAMPLE}+{time}+x").symlink_to(solution)
     (own := hub.inbound / f"cy+{SAMPLE}+{time}+x").mkdir()
     (own / f"{SAMPLE}.ipynb").symlink_to(solution / f"{SAMPLE}.ipynb")
+    (own / "timestamp.txt").write_text(time, encoding="utf-8")
     (own / "more").symlink_to(solution)
-    for stray in (f"di+{SAMPLE}+no time+x", f"..+{SAMPLE}+{time}+x"):
+    for stray in (f"di+{SAMPLE}+no time+x", f"..+{SAMPLE}+{time}+x", f"ed+{SAMPLE}+{time}+x"):
         (hub.inbound / stray).mkdir()
+        (hub.inbound / stray / "timestamp.txt").write_text("" if "ed+" in stray else time, encoding="utf-8")
     assert not hub.nbgrader("collect", SAMPLE, "--before-duedate")
     assert hub.nbgrader("collect", SAMPLE)
     assert sorted(path.name for path in (room.root / "submitted").iterdir()) == ["ann", "cy"]
-    assert list((room.root / "submitted" / "cy" / SAMPLE).iterdir()) == []
+    assert [path.name for path in (room.root / "submitted" / "cy" / SAMPLE).iterdir()] == ["timestamp.txt"]
     assert not (room.root / SAMPLE).exists()

@@ -1,7 +1,6 @@
 #!/usr/bin/env bash
 # Gradescope runs this once, as root, when it builds the image.
 set -euo pipefail
-umask 022  # Student code runs as another user, who must be able to read Python.
 root="${AUTOGRADER_ROOT:-/autograder}"
 tools="$root/environment"
 
@@ -20,6 +19,7 @@ if torch=$(grep '^torch==' "$root/source/requirements.txt"); then
     "${pip[@]}" --no-deps --retries 1 --extra-index-url https://download.pytorch.org/whl/cpu "$torch"
 fi
 "${pip[@]}" --requirement "$root/source/requirements.txt"
+chmod -R a+rX "$tools"  # Student code runs as another user.
 
 if [ "$root" = /autograder ]; then
     rm -f /tmp/autograder.zip  # Where the build unpacks it from. It holds the secret key, and anyone may read it.
