@@ -32,8 +32,8 @@ FOR_THE_ENGINE = ("msgspec", "numpy", "pooch", "psutil", "py-landlock", "pysecco
 # What handing in lets an answer use without a warning.
 FOR_ANSWERS = ("ipython", "jaxtyping", "matplotlib", "scikit-learn", "scipy", "tqdm", "typing-extensions")
 WITH_A_FRAMEWORK = {"tensorflow": ["keras"]}
-# Resident at the peak, as docs/gradescope.md has them, rounded up.
-MEGABYTES, MEGABYTES_WITHOUT = {"tensorflow": 600, "torch": 400}, 300
+# Resident at the peak, as docs/gradescope.md has them, with a margin.
+MEGABYTES, MEGABYTES_WITHOUT = {"tensorflow": 700, "torch": 400}, 300
 
 
 def write_autograder(course: Course, store: Store, assignment: str, minutes: float) -> tuple[Path, list[Item], int]:
