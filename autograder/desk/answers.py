@@ -11,6 +11,7 @@ from autograder.grading.marks import Mark, Marking, void_items
 from autograder.grading.publishing import publish_class
 from autograder.grading.rubrics import take_rubrics
 from autograder.intake.enrolment import Student, class_of
+from autograder.intake.score_lists import items_of_part
 from autograder.source.cells import grade_id
 from autograder.source.course import SETTINGS_FILE, Course
 from autograder.source.solution import solution_of
@@ -58,7 +59,7 @@ class Answer:
 
 
 class Answers:
-    """Excused students, void items and items that a handout lacked are left out."""
+    """Without excused students, and items that are void, marked on Gradescope, or were not in the handout."""
 
     def __init__(self, course: Course, store: Store, assignment: str) -> None:
         self.course, self.store, self.assignment = course, store, assignment
@@ -97,9 +98,7 @@ class Answers:
             self.course, self.outline = Course(self.course.root), load_outline(self.store, self.assignment)
             self.void = void_items(self.course, self.assignment, self.outline.items)
             students = [
-                one
-                for one in class_of(self.store, self.assignment).values()
-                if one.counting and not getattr(one, "excused", False)
+                one for one in class_of(self.store, self.assignment).values() if one.counting and not one.excused
             ]
             self._students = {digest(f"{self.assignment} {one.id}".encode())[:12]: one for one in students}
             self._class_read = stamp
@@ -138,7 +137,9 @@ class Answers:
     def _read(self, key: str) -> dict[str, Answer]:
         student = self._students[key]
         marking = Marking(self.store, self.assignment, self.outline, student, even_outdated=True)
-        marks = [mark for mark in marking.marks([]) or [] if mark.counts and mark.item.name not in self.void]
+        scored = [part for part, score in student.scores.items() if not score.missing]
+        left_out = {*self.void, *(item.name for part in scored for item in items_of_part(self.outline.items, part))}
+        marks = [mark for mark in marking.marks([]) or [] if mark.counts and mark.item.name not in left_out]
         return {mark.item.name: Answer(key, student, mark, marking) for mark in marks}
 
     def _read_solution(self) -> None:

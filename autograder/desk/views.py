@@ -36,6 +36,8 @@ class Step:
 
 
 def name_of(answer: Answer) -> str:
+    if members := answer.student.members:
+        return f"{answer.student.team} ({', '.join(one.name or one.id for one in members)})"
     return f"{answer.student.name} ({answer.student.id})" if answer.student.name else answer.student.id
 
 

@@ -155,6 +155,8 @@ def test_what_does_not_count_is_not_in_the_queue(room, marker):
     room.course("override", SAMPLE, "ann", "why_outliers", "excused", "--reason", "Ill.")
     room.course("discard", SAMPLE, "bob")
     assert (kim.save(seen, 1).status_code, kim.open("ann"), kim.call("watch")["question"]["left"]) == (409, None, 2)
+    room.course("adjust", SAMPLE, "cy", "excused", "--reason", "Away.")
+    assert (kim.open("cy"), kim.call("watch")["question"]["left"]) == (None, 1)
     room.configure(f'[void]\n{SAMPLE} = ["why_outliers"]')
     assert "why_outliers" not in kim.page()
 
