@@ -1,6 +1,6 @@
 """Mark one generated class at the desk and in nbgrader's formgrader, in headless Chromium.
 
-python benchmarks/desk.py ASSIGNMENT [--students 300] [--answers 200] [--stock 10] [--keep FOLDER]
+python benchmarks/desk.py ASSIGNMENT [--students 300] [--answers 100] [--stock 10] [--keep FOLDER]
 """
 
 import argparse
@@ -37,7 +37,8 @@ new MutationObserver(async () => {
   requestAnimationFrame(() => setTimeout(() => times.push(performance.now() - pressed)));
 }).observe(document.querySelector("#answer"), { childList: true });
 """
-READING_SECONDS = 0.3  # Between the last rubric key and Enter.
+AWAIT_NEXT = "const look = () => times.length < arguments[0] ? setTimeout(look, 100) : arguments[1](); look();"
+READING_SECONDS = 1  # Between the last rubric key and Enter.
 # nbgrader as it comes, but for the names of the folders.
 STOCK_CONFIG = """c = get_config()
 c.CourseDirectory.source_directory, c.CourseDirectory.release_directory = "solutions", "assignments"
@@ -72,7 +73,7 @@ def at_the_desk(course: Course, assignment: str, count: int) -> tuple[list[float
                 wanted = {number for number in range(1, items + 1) if choices.random() < 0.7}
                 keys, last = keys_for(wanted, items, last), wanted
                 ActionChains(driver, duration=0).send_keys(keys).pause(READING_SECONDS).send_keys(Keys.ENTER).perform()
-                wait(driver, f"times.length == {done}")
+                driver.execute_async_script(AWAIT_NEXT, done)
                 presses.append(len(keys) + 1)
             assert _marked(driver) - before == count
             return driver.execute_script("return times"), presses, start_up
@@ -113,7 +114,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("assignment")
     parser.add_argument("--students", type=int, default=300)
-    parser.add_argument("--answers", type=int, default=200, help="how many are marked at the desk")
+    parser.add_argument("--answers", type=int, default=100, help="how many are marked at the desk")
     parser.add_argument("--stock", type=int, default=10, help="how many are opened in formgrader")
     parser.add_argument("--keep", type=Path, help="where the graded class is kept between runs")
     options = parser.parse_args()

@@ -15,7 +15,7 @@ from autograder.desk import prose, views
 from autograder.desk.answers import Answer, Answers
 from autograder.desk.groups import groups_of
 from autograder.desk.guard import guard
-from autograder.desk.handing_out import OpenAnswers, next_answer
+from autograder.desk.handing_out import PLENTY, OpenAnswers, next_answer
 from autograder.desk.progress import progress_of
 from autograder.desk.saving import ItemSave, Refused, Save, Stale, save_item, save_marks
 from autograder.grading.marking_copy import is_added, read_marking_copy
@@ -34,11 +34,12 @@ class Call(Struct, kw_only=True):
     who: Annotated[str, Meta(max_length=60, pattern=r"\S")]
     page: Annotated[str, Meta(max_length=60)] = ""
     key: str = ""  # Of the answer that is open.
+    ahead: str = ""
     names: bool = False
 
 
 class Open(Call):
-    move: Literal["here", "unmarked", "forward", "back"] = "here"
+    move: Literal["here", "unmarked", "ahead", "forward", "back"] = "here"
 
 
 class SaveMarks(Call):
@@ -99,12 +100,15 @@ class Desk:
         call = _read(Open)
         with self._using(call.a) as answers:
             question, held = answers.item(call.item), self._open.held_by_others(call.page, (call.a, call.item))
-            answer = self._choose(answers, call, held)
+            taken = self._open.held_by_others(call.page, (call.a, call.item), with_ahead=True)
+            answer = self._choose(answers, call, taken)
             reply: dict[str, Any] = {"question": views.question_view(answers, question)}
-            reply["held"] = sorted(set(held.values()))
+            reply["held"] = sorted(set(taken.values()))
+            found = answer.key if answer else ""
+            key, ahead = (call.key, found) if call.move == "ahead" else (found or call.key, "")
+            self._open.hold(call.page, (call.a, call.item), key, call.who, ahead)
             if not answer:
                 return _json(reply)
-            self._open.hold(call.page, (call.a, call.item), answer.key, call.who)
             likeness, everyone = answers.likeness(call.item), answers.to(call.item)
             places = {key: place for place, key in enumerate(likeness.order, 1)}
             twins = [(places[key], everyone[key]) for key in likeness.twins.get(answer.key, [])]
@@ -119,7 +123,7 @@ class Desk:
     def watch(self) -> Response:
         call = _read(Call)
         with self._using(call.a) as answers:
-            self._open.hold(call.page, (call.a, call.item), call.key, call.who)
+            self._open.hold(call.page, (call.a, call.item), call.key, call.who, call.ahead)
             held = self._open.held_by_others(call.page, (call.a, call.item))
             question = views.question_view(answers, answers.item(call.item))
             answer = answers.to(call.item).get(call.key)
@@ -169,8 +173,10 @@ class Desk:
             return answers.fresh(call.key, call.item)
         while True:
             order = answers.likeness(call.item).order
-            if call.move == "unmarked":
-                waiting = {key for key, answer in answers.to(call.item).items() if answer.mark.waits}
+            waiting = {key for key, answer in answers.to(call.item).items() if answer.mark.waits}
+            if call.move == "ahead":
+                key = next_answer(order, waiting, held, call.key) if len(waiting - {*held}) > PLENTY else None
+            elif call.move == "unmarked":
                 key = next_answer(order, waiting, held, call.key) or (
                     call.key if call.key in waiting - {*held} else None
                 )
@@ -180,7 +186,7 @@ class Desk:
             if not key:
                 return None
             # What is in memory may be a few seconds old.
-            if (answer := answers.fresh(key, call.item)) and (answer.mark.waits or call.move != "unmarked"):
+            if (answer := answers.fresh(key, call.item)) and (answer.mark.waits or call.move in ("forward", "back")):
                 return answer
 
     def _overview(self, assignment: str) -> dict[str, Any]:

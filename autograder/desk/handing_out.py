@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import groupby
 
 SECONDS_HELD = 150  # An open page reports every few seconds, but a hidden one only once a minute.
+PLENTY = 10  # With fewer answers free, no page keeps one ready, so that no marker is left without.
 Question = tuple[str, str]  # With its assignment.
 
 
@@ -13,6 +14,7 @@ Question = tuple[str, str]  # With its assignment.
 class _Hold:
     question: Question
     key: str
+    ahead: str  # The page has this one ready, to show at once.
     who: str
     since: float
 
@@ -21,16 +23,17 @@ class OpenAnswers:
     def __init__(self) -> None:
         self._pages: dict[str, _Hold] = {}
 
-    def hold(self, page: str, question: Question, key: str, who: str) -> None:
-        self._pages[page] = _Hold(question, key, who, time.monotonic())
+    def hold(self, page: str, question: Question, key: str, who: str, ahead: str = "") -> None:
+        self._pages[page] = _Hold(question, key, ahead, who, time.monotonic())
 
     def release(self, page: str) -> None:
         self._pages.pop(page, None)
 
-    def held_by_others(self, page: str, question: Question) -> dict[str, str]:
+    def held_by_others(self, page: str, question: Question, with_ahead: bool = False) -> dict[str, str]:
         """The marker, by answer."""
         self._pages = {name: one for name, one in self._pages.items() if time.monotonic() - one.since < SECONDS_HELD}
-        return {one.key: one.who for name, one in self._pages.items() if name != page and one.question == question}
+        others = [one for name, one in self._pages.items() if name != page and one.question == question]
+        return {key: one.who for one in others for key in [one.key, *[one.ahead] * with_ahead] if key}
 
 
 def next_answer(order: Sequence[str], waiting: Collection[str], held: Collection[str], after: str) -> str | None:

@@ -109,7 +109,8 @@ def scores(room, item="why_outliers"):
     return sorted(float(row[item]) for row in room.exported().values() if row[item])
 
 
-def test_an_evening_by_keyboard(room, server, kim):
+def test_an_evening_by_keyboard(room, server, kim, monkeypatch):
+    monkeypatch.setattr("autograder.desk.app.PLENTY", 2)  # The first answers are fetched ahead, and the last is not.
     first = kim.visit(server, "Kim").key
     assert "Squaring lets" in kim.text(".context")
     kim.move("1", "3", Keys.ENTER).move("s", Keys.ENTER).move("f", "2", "2", "1", Keys.ENTER)

@@ -141,6 +141,16 @@ def test_each_marker_is_handed_another_answer_and_like_ones_come_together(marker
     assert "Ann Lee" in markers[0].call("listing", names=True)["html"]
 
 
+def test_an_answer_that_a_page_has_ready_goes_to_nobody_else(marker, monkeypatch):
+    kim = marker()
+    key = kim.call("open", move="unmarked")["answer"]["key"]
+    assert "answer" not in kim.call("open", move="ahead", key=key)  # Too few are left.
+    monkeypatch.setattr("autograder.desk.app.PLENTY", 0)
+    ahead = kim.call("open", move="ahead", key=key)["answer"]["key"]
+    others = [marker(who).call("open", move="unmarked").get("answer", {}).get("key") for who in ("Lou", "Max", "Noa")]
+    assert (len({key, ahead, *others}), others[2]) == (5, None)
+
+
 def test_a_second_marker_starts_far_from_the_first():
     order = list("abcdefghi")
     assert next_answer(order, order, [], "") == "a"

@@ -4,17 +4,19 @@ import { $, $$, call, kept, named, number, showNotebook, showSheet, status, writ
 import { Draft } from "./draft.js";
 import { editItem, marked, newItem, Rubric, saveItem, signed, UNMARKED } from "./rubric.js";
 
-const PAUSE_IN_TYPING = 1500, BETWEEN_REPORTS = 4000;
+const PAUSE_IN_TYPING = 1500, BETWEEN_REPORTS = 4000, AFTER_DRAWING = 100;
 const rubric = new Rubric(toggle, item => alone(() => changeItem(item)));
 const undoable = [], trail = [];
 const folded = new Set(); // Plots that the marker has put away, for every answer.
 const ownVersions = {}; // Of answers and items, after this page's last change, so that an undo spares another's.
-let answer, draft, lastGiven, typing, isBusy = false, withNames = false;
+let question, answer, draft, lastGiven, typing, isBusy = false, withNames = false;
+let ahead, lookingAhead; // The next unmarked answer, fetched while this one is read.
 let isAdjusting = false; // The box holds what was typed, and not yet the mark.
 
 // Showing
 
-function showQuestion(question, isOwnEdit = false) {
+function showQuestion(latest, isOwnEdit = false) {
+  question = latest;
   Object.assign($("#progress"), { max: question.total, value: question.total - question.left });
   $("#progress").dataset.left = question.left || "";
   write("#left", `${question.total - question.left} of ${question.total} marked`);
@@ -62,11 +64,27 @@ function showAlsoOpen(marker) {
   write("#also-open", marker && `${marker} has this answer open too.`);
 }
 
+function laidOut(reply) {
+  if (!reply.answer) return reply;
+  const { childNodes } = Object.assign(document.createElement("div"), { innerHTML: reply.html });
+  return { ...reply, nodes: [...childNodes] };
+}
+
+async function lookAhead() {
+  ahead = null;
+  await new Promise(resolve => setTimeout(resolve, AFTER_DRAWING));
+  const reply = await call("open", { move: "ahead", key: draft.key, names: withNames }).catch(() => ({}));
+  if (reply.answer) ahead = laidOut(reply);
+}
+
 function show(reply) {
+  const before = answer;
   if (answer?.key !== reply.answer.key) status("");
   answer = reply.answer;
   draft = new Draft(answer, saved, refused);
-  $("#answer").innerHTML = reply.html;
+  $("#answer").replaceChildren(...(reply.nodes ?? laidOut(reply).nodes));
+  const twin = before && $(`#twins [data-open="${before.key}"] span`); // It was marked after this one was fetched.
+  if (twin && before.score !== null) write(twin, `${before.score} points`);
   for (const part of $$("#answer details[data-heading]")) {
     part.open = !folded.has(part.dataset.heading);
     part.ontoggle = () => folded[part.open ? "delete" : "add"](part.dataset.heading);
@@ -83,6 +101,7 @@ function show(reply) {
   showQuestion(reply.question);
   showHistory();
   $("#history").open = !answer.marker && answer.history.length > 0;
+  lookingAhead = lookAhead();
 }
 
 // Keys that were pressed in haste must not answer it, so no button has the focus.
@@ -204,7 +223,9 @@ async function undo() {
 
 async function go(move, key = draft?.key ?? "", isReturn = false) {
   if (draft && !(takeAdjustment() && (await draft.save()))) return false;
-  const from = draft?.key, reply = await call("open", { move, key, names: withNames });
+  await lookingAhead;
+  const ready = move === "unmarked" && ahead && Boolean(ahead.name) === withNames && { ...ahead, question };
+  const from = draft?.key, reply = ready || (await call("open", { move, key, names: withNames }));
   if (reply.answer) show(reply);
   else showQuestion(reply.question);
   if (reply.answer && from && from !== draft.key && !isReturn) trail.push(from);
@@ -213,7 +234,7 @@ async function go(move, key = draft?.key ?? "", isReturn = false) {
   return Boolean(reply.answer);
 }
 
-function sayDone({ question, held }) {
+function sayDone({ held }) {
   write("#news", question.left ? `The rest is open with ${held.join(" and ")}. ` : "Every answer to this question is marked. ");
   const next = $("nav [aria-current] + a"), link = document.createElement("a");
   Object.assign(link, { href: (next ?? $("nav a")).href, textContent: next ? "On to the next question" : "To the overview" });
@@ -247,7 +268,7 @@ async function showListing() {
 async function report() {
   try {
     if ($("#trouble").textContent && !$("dialog[open]") && !(await draft.save())) return;
-    const { key } = draft, reply = await call("watch", { key });
+    const { key } = draft, reply = await call("watch", { key, ahead: ahead?.answer.key });
     if (draft.isSaved) write("#trouble", "");
     if (key === draft.key && !$("#stop-dialog").open) showQuestion(reply.question), showAlsoOpen(reply.also_open);
   } catch (error) {
@@ -272,7 +293,7 @@ const ACTIONS = {
   names() {
     $("[data-do=names]").ariaPressed = withNames = !withNames;
     alone(async () => {
-      const { name } = await call("watch", { key: draft.key, names: withNames });
+      const { name } = await call("watch", { key: draft.key, ahead: ahead?.answer.key, names: withNames });
       write("#whose", $("#whose").textContent.split(" · ")[0] + (name && ` · ${name}`));
     });
   },
