@@ -93,7 +93,7 @@ def release(assignment: AssignmentOrAll = None) -> None:
 @app.command()
 def solution(assignment: AssignmentOrAll = None) -> None:
     """Write the notebook with the model answers filled in, and no rubric."""
-    from autograder.releasing.release import write_solved
+    from autograder.releasing.writing import write_solved
 
     course = find_course()
     for name in [assignment] if assignment else course.assignments:

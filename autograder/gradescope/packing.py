@@ -16,7 +16,7 @@ import data_scripts
 from autograder.gradescope.bundle import DATA, ENGINE, FILES, PLAN, PRIVATE, PUBLIC_KEY, SECRET_KEY, Plan
 from autograder.grading.marks import void_items
 from autograder.releasing.mark_scheme import MarkScheme, current_scheme
-from autograder.releasing.release import release_of, released_key, released_prompts
+from autograder.releasing.record import release_of, released_key, released_prompts
 from autograder.source.course import PACKAGE, Course
 from autograder.source.slips import require_sound
 from autograder.source.solution import solution_of

@@ -7,18 +7,18 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from autograder.grading.assessment import Assessment, Terms
-from autograder.grading.marking_copy import marking_copy
 from autograder.grading.repairs import notebook_repairs
 from autograder.grading.trained_result import Measurer, not_measured
 from autograder.releasing.mark_scheme import MarkScheme
-from autograder.releasing.release import release_of
+from autograder.releasing.record import release_of
 from autograder.sandbox.executors import Runner
-from autograder.source.fingerprint import engine_fingerprint
+from autograder.source.fingerprint import code_behind, engine_fingerprint
 from autograder.store.files import digest
 from autograder.store.records import Attempt, Finding, Release, Result
 from coursekit.errors import CourseError
 from coursekit.loading.departures import departures
 from coursekit.notebook.cells import Cell
+from coursekit.notebook.editions import CASES
 from coursekit.notebook.saved import fingerprint
 from coursekit.notebook.written import WrittenAnswer, find_written, stray_text
 from coursekit.running import wire
@@ -40,9 +40,11 @@ class Rules:
     def bases(self) -> dict[str, str]:
         """For each exercise, a digest of all that its finding depends on. Points, prose and other exercises are not."""
         scheme = self.scheme
-        shared = repr([engine_fingerprint(), self.limits, scheme.shipped, scheme.public.cells]).encode()
+        shared = repr([engine_fingerprint(), self.limits, scheme.shipped | {CASES: b""}, scheme.public.cells]).encode()
+        calls = code_behind(scheme.shipped[CASES].decode(), list(scheme.public.exercises))
         own = {
             name: wire.dumps([asdict(key.exercises[name]) | {"points": 0} for key in (scheme.secret, scheme.public)])
+            + calls[name].encode()
             for name in scheme.public.exercises
         }
         return {
@@ -76,6 +78,8 @@ class Work(Assessment):
 
     def finish(self, exercises: dict[str, Finding]) -> tuple[Result, bytes]:
         """Returns the result, and the copy that markers see."""
+        from autograder.grading.marking_copy import marking_copy  # It imports nbformat, which is slow.
+
         rules, key, notebook, had = self._rules, self.public, self.notebook, self.had
         result = Result(rules.conditions)
         findings = {name: exercises[name] for name in key.exercises}

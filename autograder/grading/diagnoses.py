@@ -7,26 +7,17 @@ from dataclasses import replace
 
 from msgspec import structs
 
+from autograder.grading.assessment import diagnosed
 from autograder.grading.attempt import Rules, Work
 from autograder.intake.enrolment import Student
 from autograder.sandbox.executors import Runner
 from autograder.store.database import Store
-from autograder.store.records import Finding, Result
+from autograder.store.records import Result
 from coursekit.diagnosis.subject import Diagnosis
 from coursekit.diagnosis.worker import request_for
 from coursekit.errors import CourseError
-from coursekit.judging.verdicts import explained
 from coursekit.running.jobs import Job
 from coursekit.running.supervisor import GraderFault
-
-
-def undiagnosed(store: Store, assignment: str, conditions: str, students: list[Student]) -> list[Student]:
-    results = ((one, store.results.get(assignment, one.counting.id)) for one in students if one.counting)
-    return [
-        student
-        for student, result in results
-        if result and result.conditions == conditions and any(one.awaits_diagnosis for one in result.findings.values())
-    ]
 
 
 def diagnose_class(
@@ -64,16 +55,10 @@ def diagnose_class(
                 with suppress(GraderFault):  # It is tried again by the next `course grade`.
                     found |= {answers[name]: one for name, one in (future.result() if future else {}).items()}
                     better = {
-                        name: _with(result.findings[name], found[one]) for name, one in answers.items() if one in found
+                        name: diagnosed(result.findings[name], found[one])
+                        for name, one in answers.items()
+                        if one in found
                     }
                     yield student, structs.replace(result, findings=result.findings | better)
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
-
-
-def _with(finding: Finding, found: Diagnosis | None) -> Finding:
-    if found:
-        hint = finding.hint or found.hint
-        message = explained(finding.message, hint, found.line, found.line_number)
-        finding = structs.replace(finding, message=message, hint=hint, line=found.line)
-    return structs.replace(finding, awaits_diagnosis=False)

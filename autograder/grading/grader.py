@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from autograder.grading.attempt import Rules, Work
-from autograder.grading.diagnoses import diagnose_class, undiagnosed
+from autograder.grading.diagnoses import diagnose_class
 from autograder.grading.marks import void_items
 from autograder.grading.publishing import Changes, hand_over, publish, publish_class
 from autograder.grading.rubrics import take_rubrics
@@ -16,12 +16,11 @@ from autograder.intake.attempts import take_in
 from autograder.intake.enrolment import Student, class_of
 from autograder.intake.uploads import Upload
 from autograder.releasing.mark_scheme import MarkScheme, current_scheme
-from autograder.releasing.release import keep_release, release_of, released_key, released_prompts
+from autograder.releasing.record import keep_release, release_of, released_key, released_prompts
 from autograder.sandbox.executors import Runner, dask_runner, local_runner
 from autograder.sandbox.launcher import CannotConfine
 from autograder.source.course import Course
 from autograder.source.fingerprint import grading_conditions
-from autograder.source.lost_questions import require_questions_kept
 from autograder.source.solution import solution_of
 from autograder.store.database import Store
 from autograder.store.outline import save_outline
@@ -50,10 +49,15 @@ class Summary:
 
 def grade(course: Course, store: Store, assignment: str, uploads: Iterable[Upload], options: Options) -> Summary:
     scheme = current_scheme(course, store, solution_of(course, assignment))
-    require_questions_kept(scheme.solution, released_prompts(course, scheme.solution))
+    outline = store.outlines.get(assignment)
+    if not outline or outline.conditions != grading_conditions(course, scheme.fingerprint):
+        # Only then, since reading the solution's notebook takes seconds.
+        from autograder.source.lost_questions import require_questions_kept
+
+        require_questions_kept(scheme.solution, released_prompts(course, scheme.solution))
+        take_rubrics(store, scheme.solution)
     if not store.releases.all(assignment) and (key := released_key(course, assignment)):
         keep_release(store, assignment, release_of(key))  # It was released in another copy of the course.
-    take_rubrics(store, scheme.solution)
     return Grader(course, store, scheme, options).grade(uploads)
 
 
@@ -77,7 +81,7 @@ class Grader:
 
     def _diagnose(self, run: Runner, slots: int) -> None:
         store, name = self._store, self._assignment
-        waiting = undiagnosed(store, name, self._outline.conditions, list(class_of(store, name).values()))
+        waiting = [one for one in class_of(store, name).values() if one.counting and self._lacks_hints(one.counting)]
         done = diagnose_class(store, self._rules, waiting, run, slots)
         label = "Marks are stored. Finding hints (Ctrl-C is safe)"
         for student, result in tqdm(done, label, len(waiting), unit=" students", disable=None, leave=False):
@@ -112,6 +116,11 @@ class Grader:
         save_outline(store, name, self._outline)
         summary.changes |= publish_class(course, store, name)
         return summary
+
+    def _lacks_hints(self, attempt: Attempt) -> bool:
+        result = self._store.results.get(self._assignment, attempt.id)
+        findings = result.findings.values() if result and result.conditions == self._outline.conditions else ()
+        return any(one.awaits_diagnosis for one in findings)
 
     def _is_due(self, attempt: Attempt) -> bool:
         result = self._store.results.get(self._assignment, attempt.id)

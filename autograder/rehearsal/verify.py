@@ -21,10 +21,11 @@ from autograder.intake.uploads import find_uploads
 from autograder.rehearsal.generated_class import filled_in, right_answers, write_zip
 from autograder.releasing.keys import PUBLIC_SEED, make_key
 from autograder.releasing.mark_scheme import MarkScheme
-from autograder.releasing.release import released_prompts
+from autograder.releasing.record import released_prompts
 from autograder.releasing.student_notebook import student_notebook
 from autograder.sandbox.launcher import CannotConfine
 from autograder.source.course import Course
+from autograder.source.pairing import notebook_bytes
 from autograder.source.slips import require_sound
 from autograder.source.solution import Solution
 from autograder.store.database import Store, open_store
@@ -72,7 +73,9 @@ def verify(course: Course, solution: Solution, seeds: int = 1, answers: Path | N
     notebooks = {name: _with_variants(solution, notebook, group, others) for name, group in groups.items()}
     with _scratch_store() as store:
         for seed in range(FIRST_SEED, FIRST_SEED + seeds):
-            scheme = MarkScheme(solution, notebook, make_key(solution, notebook, seed), public, str(seed))
+            scheme = MarkScheme(
+                solution, notebook_bytes(notebook), make_key(solution, notebook, seed), public, str(seed)
+            )
             found = _graded(course, store, scheme, notebooks | {BLANK: notebook})
             for exercise, fault in _faults(solution, groups, found):
                 faults[exercise] += [fault] * (fault not in faults[exercise])

@@ -4,7 +4,6 @@ import io
 import re
 import zipfile
 from importlib import metadata
-from pathlib import Path
 
 from autograder.releasing.wording import render_text
 from autograder.source.course import PACKAGE, STARTER, Course
@@ -19,7 +18,7 @@ ALWAYS_NEEDED = ("jaxtyping", "jupyterlab", "matplotlib", "numpy", "pooch", "psu
 FOR_THE_PDF = ("beautifulsoup4", "latex2mathml", "mistune", "noto-cjk-sans-jp-regular", "typst")
 
 
-def write_handout(course: Course, solution: Solution) -> Path:
+def write_handout(course: Course, solution: Solution) -> None:
     name, assignment = solution.name, solution.assignment
     notebook = course.released_notebook(name)
     paths = {path.name: path for path in (notebook, notebook.with_suffix(".key"), STARTER / "prepare_submission.sh")}
@@ -52,9 +51,7 @@ def write_handout(course: Course, solution: Solution) -> Path:
             info = zipfile.ZipInfo(f"{name}/{member}", (2020, 1, 1, 0, 0, 0))
             info.external_attr = (0o100755 if member.endswith(".sh") else 0o100644) << 16
             archive.writestr(info, data, zipfile.ZIP_DEFLATED)
-    path = course.root / "handouts" / f"{name}.zip"
-    write_atomically(path, packed.getvalue())
-    return path
+    write_atomically(course.handout(name), packed.getvalue())
 
 
 def _requirement(package: str) -> str:

@@ -39,6 +39,9 @@ class Course:
             raise CourseError(f"There is no assignment '{assignment}'. There is: {', '.join(self.assignments)}.")
         return self.root / "solutions" / assignment
 
+    def handout(self, assignment: str) -> Path:
+        return self.root / "handouts" / f"{assignment}.zip"
+
     def released_notebook(self, assignment: str) -> Path:
         return self.root / "assignments" / assignment / f"{assignment}.ipynb"
 

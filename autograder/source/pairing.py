@@ -80,8 +80,12 @@ def tidy(cells: list[NotebookNode]) -> NotebookNode:
     return notebook
 
 
+def notebook_bytes(notebook: NotebookNode) -> bytes:
+    return str(nbformat.writes(notebook) + "\n").encode()
+
+
 def write_notebook(path: Path, notebook: NotebookNode) -> None:
-    data = (nbformat.writes(notebook) + "\n").encode()
+    data = notebook_bytes(notebook)
     if not path.exists() or path.read_bytes() != data:
         write_atomically(path, data)
 

@@ -1,5 +1,7 @@
 """An assignment's solution folder, read as staff code needs it."""
 
+from __future__ import annotations
+
 import ast
 import copy
 import importlib
@@ -13,15 +15,11 @@ from contextlib import chdir, contextmanager
 from functools import cached_property
 from pathlib import Path
 from types import ModuleType
-from typing import Any, ClassVar
-
-from nbformat import NotebookNode
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from autograder.authoring import Mistake
 from autograder.source.cells import DELIMITER, grade_id, grading_metadata, is_answer, is_written
 from autograder.source.course import Course
-from autograder.source.numbering import Numbering, TextSlip
-from autograder.source.pairing import read_source, tidy
 from autograder.source.places import slip_at, slip_on
 from autograder.source.rubrics import Rubric, read_rubric
 from autograder.store.records import CHECK_PREFIX
@@ -35,6 +33,12 @@ from coursekit.notebook.files import import_file
 from coursekit.notebook.template import Question
 from coursekit.running.quiet import without_start_up_lines
 from coursekit.spec import TRAINED_RESULT, Assignment
+
+# These take a second to import, and a course that has not changed is graded without reading its notebook.
+if TYPE_CHECKING:
+    from nbformat import NotebookNode
+
+    from autograder.source.numbering import Numbering
 
 
 class Solution:
@@ -59,6 +63,8 @@ class Solution:
     @cached_property
     def source(self) -> list[NotebookNode]:
         """The cells of all editions."""
+        from autograder.source.pairing import read_source
+
         return list(read_source(self.folder).cells)
 
     @property
@@ -80,6 +86,8 @@ class Solution:
     @cached_property
     def notebook(self) -> NotebookNode:
         """This edition, as if it were the only one."""
+        from autograder.source.pairing import tidy
+
         cells = copy.deepcopy(self.cells)
         for cell in cells:
             cell.source = self._text_of(cell)
@@ -88,6 +96,8 @@ class Solution:
 
     @cached_property
     def _numbering(self) -> Numbering:
+        from autograder.source.numbering import Numbering
+
         return Numbering(
             self.cells,
             self.edition,
@@ -95,6 +105,8 @@ class Solution:
         )
 
     def _text_of(self, cell: NotebookNode) -> str:
+        from autograder.source.numbering import TextSlip
+
         try:
             return self._numbering.text_of(cell)
         except TextSlip as slip:

@@ -5,7 +5,7 @@ from autograder.grading.publishing import publish_class
 from autograder.intake.enrolment import class_of
 from autograder.intake.hand_in_times import give_waiting_times
 from autograder.lms.numbers import number
-from autograder.releasing.release import released_key
+from autograder.releasing.record import released_key
 from autograder.results.lateness import Lateness, lateness_of_class
 from autograder.results.totals import totals_of
 from autograder.source.course import Course

@@ -14,7 +14,7 @@ from classroom import ASSIGNMENTS, ROOT, Classroom, environment, outputs_of, tex
 
 from autograder.rehearsal.execution import execute
 from autograder.rehearsal.verify import verify
-from autograder.releasing.release import holds_equivalent
+from autograder.releasing.writing import holds_equivalent
 from autograder.source.cells import is_written
 from autograder.source.course import Course
 from coursekit.judging.key import read_key

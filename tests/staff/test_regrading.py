@@ -1,8 +1,10 @@
 import re
+from unittest import mock
 
 import pytest
 from classroom import FULL, SAMPLE, npz, scores
 
+from autograder.grading import assessment
 from autograder.rehearsal.generated_class import write_zip
 
 NEARLY = "def squared_error(guess, target):\n    return 1.01 * np.mean((guess - target) ** 2)"
@@ -106,3 +108,13 @@ def test_the_report_finds_mistakes_clusters_and_results_too_good(room):
     clusters = sections["Shared wrong answers that no known mistake explains"]
     assert (clusters.count("squared_error"), "model_error" in clusters, clusters[-10:]) == (1, False, "2 ann, bob")
     assert "dee has 0, which is better" in sections["Trained results to look at"]
+
+
+def test_a_change_to_one_exercises_cases_runs_that_exercise_alone(room):
+    room.grade(room.hand_in("ann"))
+    room.edit("cases.py", '"absolute_error", pairs', '"absolute_error", lambda rng: pairs(rng)[1:]')
+    with mock.patch.object(assessment, "exercise_findings", wraps=assessment.exercise_findings) as findings:
+        assert scores(room.grade()["ann"]) == FULL
+        room.edit("cases.py", "answer(*inputs.values())", "answer(*list(inputs.values()))")
+        room.grade()
+    assert [call.args[3] for call in findings.call_args_list if call.args[3]] == [["absolute_error"], [*FULL][:4]]

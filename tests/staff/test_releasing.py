@@ -3,6 +3,7 @@ import shutil
 import sqlite3
 import zipfile
 from contextlib import closing
+from unittest import mock
 
 import nbformat
 import pytest
@@ -99,3 +100,14 @@ def test_a_gradebook_from_a_later_version_is_left_alone(room):
     with closing(sqlite3.connect(room.root / "gradebook.db")) as db, db:
         db.execute("UPDATE course_record SET data = ? WHERE kind = 'format'", [json.dumps(FORMAT + 1)])
     assert "later version" in room.attempt("status", SAMPLE).err
+
+
+def test_an_unchanged_course_is_released_and_graded_without_reading_its_notebook(room):
+    room.grade(room.hand_in("ann"))
+    late = room.hand_in("bob")
+    with mock.patch("autograder.source.pairing.read_source", side_effect=AssertionError):
+        room.course("release")
+        assert room.grade(late)["bob"]["predict"]["score"] == 20
+    (handout := room.root / "handouts" / f"{SAMPLE}.zip").write_bytes(b"damaged")
+    room.course("release")
+    assert zipfile.is_zipfile(handout)
