@@ -108,6 +108,6 @@ def demo(assignment: Annotated[str | None, Argument(metavar="[A]", help="Default
     shown = run_demo(assignment, say)
     show_students(shown.totals, shown.totals.submissions)
     show_table(["Student", "Exercise", "Points", "Notes"], shown.faults)
-    say("The weights are from a short run. Final marks wait for the written answers: `course mark`.\n")
-    for label, paths in shown.files.items():
-        say(f"{label:10}" + f"\n{'':10}".join(map(str, paths)))
+    say("The weights are from a short run, and final marks wait for the written answers. Open next:\n")
+    for label, place in shown.to_open.items():
+        say(f"{label:22}{place}")

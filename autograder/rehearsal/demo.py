@@ -2,6 +2,8 @@
 
 import importlib
 import os
+import shlex
+import sysconfig
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -32,7 +34,7 @@ from data_scripts.sources import PRACTICE_VARIABLE, data_folder, is_intact
 class Demo:
     totals: Totals
     faults: list[list[str]]  # Student, exercise, points and message.
-    files: dict[str, list[Path]]  # What to open, by what it is.
+    to_open: dict[str, object]  # Paths and commands, by what they show.
 
 
 def run_demo(assignment: str | None, say: Callable[[str], None]) -> Demo:
@@ -68,8 +70,15 @@ def run_demo(assignment: str | None, say: Callable[[str], None]) -> Demo:
         if one.student.id != "untouched" and not mark.message.startswith("Fix ")
     ]
     marks = export_csv(course, totals, written=True)
-    files = {"Course": [course.root], "Handout": [handout], "Report": [report], "Marks": [marks], "Feedback": pages}
-    return Demo(totals, faults, files)
+    program = shlex.quote(str(Path(sysconfig.get_path("scripts"), "course")))
+    to_open: dict[str, object] = {
+        "A student's handout": handout,
+        "A feedback page": next(page for page in pages if page.parent.parent.name == "mistakes"),
+        "The class report": report,
+        "The marks": marks,
+        "The marking desk": f"cd {shlex.quote(str(course.root))} && {program} mark {assignment}",
+    }
+    return Demo(totals, faults, to_open)
 
 
 def _choose_data(course: Course, solution: Solution) -> str:
