@@ -6,7 +6,6 @@ import re
 import shutil
 import subprocess
 import sys
-import sysconfig
 import venv
 import zipfile
 from pathlib import Path
@@ -26,7 +25,8 @@ def installed(tmp_path_factory):
         (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, context / name)
     subprocess.run([folder / "env/bin/pip", "install", "--quiet", "--no-deps", context], check=True)
     (packages,) = (folder / "env").glob("lib/*/site-packages")
-    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"), encoding="utf-8")
+    borrowed = [path for path in sys.path if path.endswith("site-packages")]
+    (packages / "borrowed.pth").write_text("\n".join(borrowed), encoding="utf-8")
     for shared in ("share", "bin/alembic"):
         (folder / "env" / shared).symlink_to(Path(sys.prefix, shared))
 
