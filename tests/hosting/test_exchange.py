@@ -100,6 +100,15 @@ def test_each_student_gets_the_page_of_the_attempt_that_counts(hub, room):
     assert len(list(hub.inbound.with_name("feedback").iterdir())) == 3
 
 
+def test_a_team_member_never_gets_anothers_page(hub, room):
+    room.course("roster", room.write("class.csv", "id,name,email\nann,Ann Lee,\nbob,Bob Ray,\ncy,Cy Oz,\n"))
+    room.course("teams", SAMPLE, room.write("teams.csv", "team,id\nA,ann\nA,bob\nA,cy\n"))
+    hub.submit("bob")
+    for command in ("collect", "autograde", "generate_feedback", "release_feedback"):
+        assert hub.nbgrader(command, SAMPLE)
+    assert hub.pages("bob") == [room.feedback("bob")] != [room.feedback("cy")]
+
+
 def test_links_and_strays_in_the_exchange_bring_no_solution_and_stop_nobody(hub, room):
     hub.submit("ann")
     solution, time = room.root / "solutions" / SAMPLE, "2027-02-05 20:00:00.000000 UTC"

@@ -7,6 +7,7 @@ import subprocess
 import zipfile
 
 import pytest
+import yaml
 from classroom import FULL, SAMPLE, add_items, npz, scores
 
 from autograder.rehearsal.generated_class import write_zip
@@ -145,6 +146,14 @@ def test_a_mark_in_doubt_has_no_score_and_is_listed(room, site):
     for name in results["extra_data"]["needs_a_person"]:
         assert "score" not in shown(results, "after_published")[f"{name}: NEEDS A PERSON"]
     assert (results["score"], "ZeroDivisionError" in site.log) == (65, True)
+    sent = {
+        ":submitters": [{":name": "Ann", ":sid": "ann"}],
+        ":created_at": "2027-02-05 20:00:00 Z",
+        ":results": results,
+    }
+    room.course("roster", room.write("class.csv", "id,name,email\nann,Ann,\n"))
+    reply = room.course("scores", SAMPLE, room.write("submission_metadata.yml", yaml.dump({"submission_1": sent})))
+    assert "ann" in reply.out + reply.err and room.totals("--no-written") == {"ann": ""}
 
 
 def test_an_earlier_handout_is_scaled_and_a_void_exercise_is_free(room, site):
