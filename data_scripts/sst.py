@@ -27,6 +27,7 @@ SPLITS = {
 FILES = tuple(SPLITS.values())
 
 NEUTRAL = 2
+UNRATED = -1  # The label of a phrase that the treebank does not have.
 UNKNOWN = "<unk>"
 
 # ASCII white space only: three words of the training set hold a no-break space.

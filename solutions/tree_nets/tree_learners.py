@@ -1,67 +1,27 @@
-"""Every version of the tree network behind one interface, so that one loop can train them and one race can time them.
+"""The learner of the TensorFlow versions.
 
-A learner is handed your functions and a set of weights. All learners take the same step: Adagrad on the sum of the
-minibatch's `tree_loss`, divided by its number of non-neutral nodes. (PyTorch's also clip a very large gradient.)
+It takes the same step as a `TorchLearner`: Adagrad on the sum of the minibatch's `tree_loss`, divided by its number of
+non-neutral nodes. (PyTorch's also clips a very large gradient.)
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
-import torch
-from torch.nn.utils import parameters_to_vector
+from torch_learners import EPSILON, Learner, Recipe, TorchLearner, Weights, count_polar
+from tree_batches import join_trees
 
-from data_scripts.sst import NEUTRAL, FlatTree, Vocabulary
+from data_scripts.sst import FlatTree
 
-Weights = dict[str, np.ndarray]  # "embeddings", "W1", "b1", "U" and "bs".
+# Notebooks of release 0.1.0 import all of these from here.
+__all__ = ["Learner", "Recipe", "TensorFlowLearner", "TorchLearner", "Weights", "as_tensors", "count_polar", "join_trees"]
 
-# Keeps Adagrad from blowing up a gradient that is only rounding error.
-EPSILON = 1e-8
 ANY_TREE = FlatTree(tf.TensorSpec([None], tf.bool), *[tf.TensorSpec([None], tf.int32)] * 4)
-
-
-@dataclass(frozen=True)
-class Recipe:
-    rate: float
-    embedding_rate: float  # 0 freezes the table.
-    l2: float
-    decay: float = 1.0  # What each epoch multiplies both rates by.
-
-    def rate_of(self, name: str) -> float:
-        return self.embedding_rate if name == "embeddings" else self.rate
-
-
-class Learner(Protocol):
-    def learn(self, batch: Sequence[FlatTree], epochs_done: int = 0) -> float:
-        """Update the weights once, and return the cross-entropy per non-neutral node."""
-
-    def logits(self, batch: Sequence[FlatTree]) -> np.ndarray:
-        """The `[node, 2]` logits of all nodes, tree after tree."""
-
-    def weights(self) -> Weights:
-        """A copy of the weights."""
-
-    def state(self) -> list[Any]:
-        """All that `learn` changes."""
 
 
 def as_tensors(tree: FlatTree) -> FlatTree:
     return FlatTree(*(tf.convert_to_tensor(array, spec.dtype) for array, spec in zip(tree, ANY_TREE, strict=True)))
-
-
-def join_trees(trees: Sequence[FlatTree]) -> FlatTree:
-    """Several trees as one forest: their arrays end to end, with the children's positions shifted to match."""
-    sizes = [len(tree.label) for tree in trees]
-    forest = FlatTree(*(np.concatenate(arrays) for arrays in zip(*trees, strict=True)))
-    shift = np.repeat(np.cumsum(sizes) - sizes, sizes) * ~forest.is_leaf
-    return forest._replace(left=forest.left + shift, right=forest.right + shift)
-
-
-def count_polar(batch: Sequence[FlatTree]) -> int:
-    """The number of non-neutral nodes, but at least 1, since it is a divisor."""
-    return max(1, int(np.sum(np.concatenate([tree.label for tree in batch]) != NEUTRAL)))
 
 
 class TensorFlowLearner:
@@ -125,7 +85,7 @@ class TensorFlowLearner:
         for name, variable in self.trained.items():
             gradient = self.sums[name] / count
             self.squares[name].assign_add(gradient * gradient)
-            rate = scale * self.recipe.rate_of(name)
+            rate = scale * (self.recipe.embedding_rate if name == "embeddings" else self.recipe.rate)
             variable.assign_sub(rate * gradient / (tf.sqrt(self.squares[name]) + EPSILON))
             self.sums[name].assign(tf.zeros_like(gradient))
 
@@ -143,102 +103,3 @@ class TensorFlowLearner:
 
     def state(self) -> list[Any]:
         return [*self.variables.values(), *self.squares.values()]
-
-
-class TorchLearner:
-    """`states(model, batch)` gives the `[node, d]` states of a minibatch, tree after tree."""
-
-    def __init__(
-        self,
-        weights: Weights,
-        recipe: Recipe,
-        vocabulary: Vocabulary,
-        states: Callable[..., torch.Tensor],
-        port_weights: Callable[..., Any],
-        sentiment_loss: Callable[..., torch.Tensor],
-        train_step: Callable[..., float],
-    ) -> None:
-        self.recipe, self.states, self.sentiment_loss, self.train_step = recipe, states, sentiment_loss, train_step
-        self.model = port_weights({name: array.copy() for name, array in weights.items()}, vocabulary)
-        self.unport = inverse_of(port_weights, weights, vocabulary)
-        # Sparse while the lookups add up, or each would cost a whole table of zeros; then dense, as clipping needs.
-        self.model.embedding.sparse = True
-        self.model.embedding.requires_grad_(recipe.embedding_rate != 0)
-        groups = {
-            "matrices": [self.model.left.weight, self.model.right.weight, self.model.output.weight],
-            "biases": [self.model.left.bias, self.model.output.bias],
-            "embeddings": [self.model.embedding.weight],
-        }
-        # The fused update passes over the table once, not four times, but assumes the usual memory layout.
-        for parameter in self.model.parameters():
-            parameter.data = parameter.data.contiguous()
-        named = [{"name": name, "params": parameters} for name, parameters in groups.items()]
-        self.optimizer = torch.optim.Adagrad(named, eps=EPSILON, fused=True)
-
-    def learn(self, batch: Sequence[FlatTree], epochs_done: int = 0) -> float:
-        labels = torch.from_numpy(np.concatenate([tree.label for tree in batch])).long()
-        if (labels == NEUTRAL).all():  # Nothing to learn, and a loss that is a constant 0 has no gradient.
-            return 0.0
-        for group in self.optimizer.param_groups:
-            group["lr"] = self.recipe.rate_of(group["name"]) * self.recipe.decay**epochs_done
-            if group["name"] == "matrices":
-                group["weight_decay"] = self.recipe.l2 * len(batch) / count_polar(batch)
-        return self.train_step(self.model, self.optimizer, lambda: self.sentiment_loss(self._forward(batch), labels))
-
-    def _forward(self, batch: Sequence[FlatTree]) -> torch.Tensor:
-        table = {"model.embedding.weight": _DenseGradient.apply(self.model.embedding.weight)}
-        return self.model.output(torch.func.functional_call(_Walk(self.model, self.states), table, (batch,)))
-
-    def logits(self, batch: Sequence[FlatTree]) -> np.ndarray:
-        with torch.no_grad():
-            return self._forward(batch).numpy()
-
-    def weights(self) -> Weights:
-        return self.unport(list(self.model.parameters()))
-
-    def state(self) -> list[Any]:
-        return [self.model, self.optimizer]
-
-
-class _Walk(torch.nn.Module):
-    """A walk as a module, so that the model's table can be swapped while it runs."""
-
-    def __init__(self, model: torch.nn.Module, states: Callable[..., torch.Tensor]) -> None:
-        super().__init__()
-        self.model, self.states = model, states
-
-    def forward(self, batch: Sequence[FlatTree]) -> torch.Tensor:
-        return self.states(self.model, batch)
-
-
-class _DenseGradient(torch.autograd.Function):
-    """The table itself, but its gradient is dense, whether `backward` or `autograd.grad` asks for it."""
-
-    @staticmethod
-    def forward(context: Any, table: torch.Tensor) -> torch.Tensor:
-        return table.view_as(table)
-
-    @staticmethod
-    def backward(context: Any, *gradients: torch.Tensor) -> torch.Tensor:
-        return gradients[0].to_dense()
-
-
-def inverse_of(
-    port_weights: Callable[..., Any], like: Weights, vocabulary: Vocabulary
-) -> Callable[[Sequence[torch.Tensor]], Weights]:
-    """The way back from a module's parameters (or their gradients) to TensorFlow's layout.
-
-    It numbers every entry of the weights, ports the numbers, and sees where each one lands.
-    """
-    ends = np.cumsum([array.size for array in like.values()])
-
-    def unpack(vector: np.ndarray) -> Weights:
-        parts = np.split(vector, ends[:-1])
-        return {name: part.reshape(like[name].shape) for name, part in zip(like, parts, strict=True)}
-
-    def pack(tensors: Sequence[torch.Tensor]) -> np.ndarray:
-        return parameters_to_vector(tensor.detach().to_dense().contiguous() for tensor in tensors).numpy()
-
-    numbered = port_weights(unpack(np.arange(ends[-1], dtype=np.float32)), vocabulary)
-    places = np.argsort(pack(list(numbered.parameters())), kind="stable")
-    return lambda tensors: unpack(pack(tensors)[places])

@@ -7,97 +7,86 @@
 # sentence.
 #
 # The model fits on three lines. The hard part is that **every sentence gives the network another shape**, while deep
-# learning frameworks like to do the same thing many times. You will build the one model in five ways, prove that they
-# agree, race them, and train the winner to tell good reviews from bad.
+# learning frameworks like to do the same thing many times. <% if lab %>In about 90 minutes you will build the network in
+# PyTorch, train it on film reviews, and watch it read sentences of your own, phrase by phrase.<% else %>You will build the
+# one model in several ways, derive its gradient by hand, race the versions, and train the winner to tell good reviews
+# from bad. Then you give it gates, and put the opening claim to the test: does the grouping really matter? Allow about
+# <%= "nine" if full else "seven" %> hours.<% endif %>
 #
-# | Section | You write | Points | Minutes |
-# | --- | --- | --- | --- |
-# | 1. Trees | A traversal, a vocabulary, a tree as arrays | 12 | 35 |
-# | 2. The model | Its four parts, in TensorFlow | 13 | 40 |
-# | 3. A new graph for every tree | The recursive walk | 7 | 30 |
-# | 4. One graph for all trees | Two loops | 12 | 50 |
-# | 5. PyTorch | The module, its walk, loss and training step | 19 | 65 |
-# | 6. Embeddings | A frozen, pretrained table | 2 | 10 |
-# | 7. A lesson in overfitting | | | 5 |
-# | 8. Extra credit | All nodes of equal height at once | +10 | 45 |
-# | 9. The race | | | 5 |
-# | 10. The full run | Settings, if you like | 15 | 15 |
-# | 11. Questions | Four short answers | 20 | 30 |
+# <%= contents %>
 #
-# You need backpropagation and NumPy. Each piece of TensorFlow and PyTorch is shown before you need it.
+# You need backpropagation and NumPy. Each piece of <% if full %>TensorFlow and <% endif %>PyTorch is shown before you need
+# it.
 #
 # The model and the data come from Socher et al., *Recursive Deep Models for Semantic Compositionality Over a Sentiment
 # Treebank* (EMNLP 2013), and the idea of backpropagating through a tree from Goller and Küchler (1996). The assignment
 # follows the ideas of Stanford's CS224d, Deep Learning for Natural Language Processing.
 
 # %%
-from coursekit import check, passes, plots, ready, save_weights, start, summary, training
+from coursekit import check, plots, ready, start, summary, training
 
 start("tree_nets")
 
 # %%
-import tempfile
-import time
-import warnings
 from collections import Counter
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import nullcontext
 from functools import partial
-from pathlib import Path
 
 import numpy as np
-import tensorflow as tf
 import torch
 import torch.nn.functional as F
 import tree_plots
 from jaxtyping import Float, Int
 from torch import nn
+from torch_learners import Learner, ModuleLearner, Recipe, Weights
+from tree_batches import stack_states
 from tree_brackets import from_brackets
-from tree_learners import (
-    Learner,
-    Recipe,
-    TensorFlowLearner,
-    TorchLearner,
-    Weights,
-    as_tensors,
-    count_polar,
-    join_trees,
-)
-from word_vectors import read_vectors
 
 from data_scripts import sst
 from data_scripts.sst import NEUTRAL, UNKNOWN, FlatTree, Tree, Vocabulary
 
-# These operations are too small to gain from a GPU or from more threads; section 6 says why.
+torch.set_num_threads(1)  # These operations are too small to gain from more threads, or a GPU.
+
+# %% tags=["full", "pytorch"]
+import tempfile
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from torch_learners import TorchLearner, count_polar
+from tree_batches import join_trees
+from word_vectors import WordVectors, read_vectors
+
+from coursekit import passes, save_weights
+from data_scripts.sst import UNRATED
+
+# %% tags=["full"]
+import warnings
+from contextlib import suppress
+
+import tensorflow as tf
+from tree_learners import TensorFlowLearner, as_tensors
+
 with suppress(RuntimeError):  # Too late if TensorFlow has already run, which only costs speed.
     tf.config.set_visible_devices([], "GPU")
     tf.config.threading.set_inter_op_parallelism_threads(1)
     tf.config.threading.set_intra_op_parallelism_threads(1)
-torch.set_num_threads(1)
 # We retrace on purpose, and our sparse gradients are tiny.
 tf.get_logger().setLevel("ERROR")
 warnings.filterwarnings("ignore", "Converting sparse IndexedSlices")
 
 # %% [markdown]
-# The settings are those of the full run in section 10. They earn its full mark as they stand. Every figure that the
-# text tells you to expect is for `QUICK = False`.
+# Every figure that the text tells you to expect is for these settings.<% if not lab %> Those of the graded run stand beside it,
+# in section <%= number("The full run") %>.<% endif %>
 
 # %% tags=["settings"]
-# True shortens every run, to see that all cells work. Its weights will not earn the full mark.
-QUICK = False
+QUICK = False  # True shortens every run, to see that all cells work. Little is learned then.
 SEED = 0
-DIMENSIONS = 50  # At most 300.
 MIN_COUNT = 1  # Rarer words become UNKNOWN.
-EPOCHS = 3
-BATCH_SIZE = 128
-RATE = 0.02
-EMBEDDING_RATE = 0.1  # Higher, since most words are seen only a few times.
-DECAY = 0.6  # Each epoch multiplies both rates by this.
-L2 = 0.01
-VECTOR_FILE = ""  # Optional: the path of a GloVe or word2vec text file (section 6).
 
 # %% [markdown]
-# ## 1. Trees
+# ## <%= section("Trees") %>
 #
 # The Stanford Sentiment Treebank holds 11,855 sentences from film reviews. A parser made each into a binary tree, and
 # crowd workers rated **every phrase** from 0 (very negative) to 4 (very positive). In the file, `(3 (2 a) (4 gem))` is
@@ -117,7 +106,7 @@ print(sst.CREDIT)
 print(f"{len(train_trees):,} training, {len(dev_trees):,} dev and {len(test_trees):,} test trees")
 if QUICK:
     train_trees, dev_trees = (
-        train_trees[:: len(train_trees) // 1000],
+        train_trees[:: len(train_trees) // 500],
         dev_trees[:: len(dev_trees) // 60],
     )
 
@@ -152,9 +141,7 @@ print(
 )
 
 # %% [markdown]
-# ### Children first: `post_order`
-#
-# **3 points · easy · 5 minutes**
+# ### <%= exercise("post_order", "easy", 5) %>
 #
 # A phrase's vector is made from its children's, so we need an order that never reaches a node before its children.
 # **Post-order** is one: all of the left subtree, then all of the right subtree, then the node itself.
@@ -184,7 +171,13 @@ def post_order(tree: Tree) -> list[Tree]:
     # END SOLUTION
 
 
-# %% nbgrader={"grade": true, "grade_id": "check_post_order", "locked": true, "points": 3, "schema_version": 3, "solution": false}
+# %% tags=["lab"] nbgrader={"grade": true, "grade_id": "check_post_order", "locked": true, "points": 10, "schema_version": 3, "solution": false}
+check("post_order")
+
+# %% tags=["pytorch"] nbgrader={"grade": true, "grade_id": "check_post_order", "locked": true, "points": 3, "schema_version": 3, "solution": false}
+check("post_order")
+
+# %% tags=["full"] nbgrader={"grade": true, "grade_id": "check_post_order", "locked": true, "points": 2, "schema_version": 3, "solution": false}
 check("post_order")
 
 # %%
@@ -197,13 +190,10 @@ if ready("post_order"):
     )
 
 # %% [markdown]
-# ### A vocabulary: `build_vocabulary`
+# ### <%= exercise("build_vocabulary", "easy", 10) %>
 #
-# **4 points · easy · 10 minutes**
-#
-# The network looks words up by number. New reviews will hold words that training never saw, so one entry, `UNKNOWN`,
-# stands for all of them. A threshold, `min_count`, can hand it the rarest training words too: its vector then gets
-# trained, but those words lose their own.
+# The network looks words up by number, in a **vocabulary**. New reviews will hold words that training never saw, so
+# one entry, `UNKNOWN`, stands for all of them. A threshold, `min_count`, can hand it the rarest training words too.
 #
 # Mind two sizes that are easily confused. *To be or not to be* has six **tokens** but four **words**. A `Vocabulary` is
 # a named tuple that records both: `Vocabulary(ids={UNKNOWN: 0, "to": 1, "be": 2}, token_count=6)` is that sentence's
@@ -237,7 +227,13 @@ def build_vocabulary(sentences: list[list[str]], min_count: int) -> Vocabulary:
     # END SOLUTION
 
 
-# %% nbgrader={"grade": true, "grade_id": "check_build_vocabulary", "locked": true, "points": 4, "schema_version": 3, "solution": false}
+# %% tags=["lab"] nbgrader={"grade": true, "grade_id": "check_build_vocabulary", "locked": true, "points": 12, "schema_version": 3, "solution": false}
+check("build_vocabulary")
+
+# %% tags=["pytorch"] nbgrader={"grade": true, "grade_id": "check_build_vocabulary", "locked": true, "points": 4, "schema_version": 3, "solution": false}
+check("build_vocabulary")
+
+# %% tags=["full"] nbgrader={"grade": true, "grade_id": "check_build_vocabulary", "locked": true, "points": 3, "schema_version": 3, "solution": false}
 check("build_vocabulary")
 
 # %% [markdown]
@@ -267,11 +263,9 @@ if ready("build_vocabulary"):
     )
 
 # %% [markdown]
-# ### A tree as arrays: `flatten`
+# ### <%= exercise("flatten", "medium", 20) %>
 #
-# **5 points · medium · 20 minutes**
-#
-# A compiled graph cannot follow Python's pointers, but it can index arrays. So we number the nodes in post-order and
+# Fast numerical code cannot follow Python's pointers, but it can index arrays. So we number the nodes in post-order and
 # describe the tree by a `FlatTree`, a named tuple of five arrays. With ids `{UNKNOWN: 0, "not": 1, "good": 2}`, the
 # tree `(1 (1 not) (3 (2 awfully) (3 good)))` becomes:
 #
@@ -320,7 +314,13 @@ def flatten(nodes: list[Tree], vocabulary: Vocabulary) -> FlatTree:
     # END SOLUTION
 
 
-# %% nbgrader={"grade": true, "grade_id": "check_flatten", "locked": true, "points": 5, "schema_version": 3, "solution": false}
+# %% tags=["lab"] nbgrader={"grade": true, "grade_id": "check_flatten", "locked": true, "points": 16, "schema_version": 3, "solution": false}
+check("flatten")
+
+# %% tags=["pytorch"] nbgrader={"grade": true, "grade_id": "check_flatten", "locked": true, "points": 7, "schema_version": 3, "solution": false}
+check("flatten")
+
+# %% tags=["full"] nbgrader={"grade": true, "grade_id": "check_flatten", "locked": true, "points": 5, "schema_version": 3, "solution": false}
 check("flatten")
 
 # %%
@@ -350,7 +350,7 @@ if ready(*TREES):
         print(*(f"{value!s:>8}" for value in (place, *row)), "", phrases[place])
 
 # %% [markdown]
-# ## 2. The model
+# ## <%= section("The model") %>
 #
 # Every node $i$ gets a **state** $h_i$, a row of $d$ numbers, and every state gets a verdict:
 #
@@ -367,11 +367,51 @@ if ready(*TREES):
 # Words and phrases live in the same space, so a merge's output can be a merge's input, and one $W_1$ serves every node
 # of every tree. A recurrent network is the special case of a tree that only ever branches to one side.
 #
+# The brackets put two states side by side, left first. So the top half of $W_1$ reads the left child and the bottom half
+# the right, which lets *man bites* differ from *bites man*. Filling in all the states of a tree is called a **walk**.
+
+
+# %%
+def chance_of_positive(logits: Float[np.ndarray, "node class"]) -> Float[np.ndarray, "node"]:
+    """The upper classes against the lower ones. A class in the middle is left out."""
+    half = logits.shape[1] // 2
+    lower, upper = (np.logaddexp.reduce(side, 1) for side in (logits[:, :half], logits[:, -half:]))
+    return np.exp(upper - np.logaddexp(lower, upper))
+
+
+def show_verdicts(tree: Tree, logits: np.ndarray, title: str) -> None:
+    chances = chance_of_positive(np.asarray(logits))
+    positive = dict(zip(post_order(tree), chances, strict=True))
+    plots.show(
+        tree_plots.draw_tree(tree, title, positive=positive),
+        f"The tree of '{' '.join(tree.words)}', coloured by verdict. "
+        f"The root is {chances[-1]:.0%} positive.",
+    )
+
+
+# %% tags=["full", "pytorch"]
+def initial_weights(words: int, d: int, seed: int) -> Weights:
+    """Small word vectors, and matrices scaled so that states do not grow on their way up a tree."""
+    rng = np.random.default_rng(seed)
+    weights = {
+        "embeddings": rng.normal(0, 0.03, (words, d)),
+        "W1": rng.normal(0, (2 * d) ** -0.5, (2 * d, d)),
+        "b1": np.zeros(d),
+        "U": rng.normal(0, d**-0.5, (d, 2)),
+        "bs": np.zeros(2),
+    }
+    return {name: array.astype(np.float32) for name, array in weights.items()}
+
+
+toy_weights = initial_weights(words=7, d=8, seed=0)
+toy_weights["embeddings"] *= 30  # Large enough for a mistake to show.
+
+# %% [markdown] tags=["full"]
 # **A worked example.** TensorFlow's operations resemble NumPy's, and a `GradientTape` records them for
 # backpropagation. In a signature, `Float[tf.Tensor, "node d"]` documents a float tensor and names its two axes.
 
 
-# %%
+# %% tags=["full"]
 def mean_square_of_rows(
     table: Float[tf.Tensor, "row d"], wanted: Int[tf.Tensor, "n"]
 ) -> Float[tf.Tensor, ""]:
@@ -391,15 +431,14 @@ print("tf.where:       ", tf.where(demo_mask[:, None], demo_table, -9.0).numpy()
 print("tf.boolean_mask:", tf.boolean_mask(demo_table, demo_mask).numpy().tolist())
 print("tf.concat:      ", tf.concat([demo_table, demo_table], axis=0).shape)
 
-# %% [markdown]
+# %% [markdown] tags=["full"]
 # Two rules hold for all TensorFlow answers. **Read sizes from the arguments**, since the checks use other sizes than
-# the notebook. And **use only TensorFlow operations on tensors**: no `.numpy()`, `len`, `if` or `for`. Section 4 puts
-# these very functions in a graph, where a tensor has no value yet and the number of nodes is unknown.
+# the notebook. And **use only TensorFlow operations on tensors**: no `.numpy()`, `len`, `if` or `for`. Section
+# <%= number("One graph for all trees") %> puts these very functions in a graph, where a tensor has no value yet and the
+# number of nodes is unknown.
 
-# %% [markdown]
-# ### Look up the words: `embed`
-#
-# **3 points · medium · 10 minutes**
+# %% [markdown] tags=["full"]
+# ### <%= exercise("embed", "medium", 10) %>
 #
 # We fetch the vectors of a whole tree in one operation, with one row per node. An inner node has no word (its id is
 # -1), so its row is zeros: a placeholder, until a walk computes its state.
@@ -417,7 +456,7 @@ print("tf.concat:      ", tf.concat([demo_table, demo_table], axis=0).shape)
 # </details>
 
 
-# %% nbgrader={"grade": false, "grade_id": "embed", "locked": false, "schema_version": 3, "solution": true}
+# %% tags=["full"] nbgrader={"grade": false, "grade_id": "embed", "locked": false, "schema_version": 3, "solution": true}
 def embed(
     embeddings: Float[tf.Tensor, "words d"],
     word: Int[tf.Tensor, "node"],
@@ -431,26 +470,11 @@ def embed(
     # END SOLUTION
 
 
-# %% nbgrader={"grade": true, "grade_id": "check_embed", "locked": true, "points": 3, "schema_version": 3, "solution": false}
+# %% tags=["full"] nbgrader={"grade": true, "grade_id": "check_embed", "locked": true, "points": 2, "schema_version": 3, "solution": false}
 check("embed")
 
 
-# %%
-def initial_weights(words: int, d: int, seed: int) -> Weights:
-    """Small word vectors, and matrices scaled so that states do not grow on their way up a tree."""
-    rng = np.random.default_rng(seed)
-    weights = {
-        "embeddings": rng.normal(0, 0.03, (words, d)),
-        "W1": rng.normal(0, (2 * d) ** -0.5, (2 * d, d)),
-        "b1": np.zeros(d),
-        "U": rng.normal(0, d**-0.5, (d, 2)),
-        "bs": np.zeros(2),
-    }
-    return {name: array.astype(np.float32) for name, array in weights.items()}
-
-
-toy_weights = initial_weights(words=7, d=8, seed=0)
-toy_weights["embeddings"] *= 30  # Large enough for a mistake to show.
+# %% tags=["full"]
 toy_variables = {name: tf.Variable(array) for name, array in toy_weights.items()}
 
 if ready(*TREES, "embed"):
@@ -460,15 +484,12 @@ if ready(*TREES, "embed"):
         "One row per node. The six words have coloured rows; the five phrases are blank.",
     )
 
-# %% [markdown]
-# ### Merge two phrases: `compose`
-#
-# **3 points · easy · 5 minutes**
+# %% [markdown] tags=["full"]
+# ### <%= exercise("compose", "easy", 5) %>
 #
 # $$\text{parent} = \operatorname{relu}\big([\text{left},\, \text{right}]\; W_1 + b_1\big)$$
 #
-# The brackets put the two states side by side, left first. So the top half of $W_1$ reads the left child and the bottom
-# half the right, which lets *man bites* differ from *bites man*. `@` multiplies matrices, and `tf.nn.relu` is the ReLU.
+# This merges two phrases, or a batch of pairs. `@` multiplies matrices, and `tf.nn.relu` is the ReLU.
 #
 # <details><summary>Matrix size-incompatible</summary>
 #
@@ -477,7 +498,7 @@ if ready(*TREES, "embed"):
 # </details>
 
 
-# %% nbgrader={"grade": false, "grade_id": "compose", "locked": false, "schema_version": 3, "solution": true}
+# %% tags=["full"] nbgrader={"grade": false, "grade_id": "compose", "locked": false, "schema_version": 3, "solution": true}
 def compose(
     left: Float[tf.Tensor, "batch d"],
     right: Float[tf.Tensor, "batch d"],
@@ -492,10 +513,10 @@ def compose(
     # END SOLUTION
 
 
-# %% nbgrader={"grade": true, "grade_id": "check_compose", "locked": true, "points": 3, "schema_version": 3, "solution": false}
+# %% tags=["full"] nbgrader={"grade": true, "grade_id": "check_compose", "locked": true, "points": 1, "schema_version": 3, "solution": false}
 check("compose")
 
-# %%
+# %% tags=["full"]
 if ready("compose"):
     word_a, word_b = toy_weights["embeddings"][1:3]
     pairs = tf.constant(np.stack([word_a, word_b])), tf.constant(np.stack([word_b, word_a]))
@@ -508,10 +529,8 @@ if ready("compose"):
         "The merges differ from each other, and have no negative entry.",
     )
 
-# %% [markdown]
-# ### From states to verdicts: `project`
-#
-# **2 points · easy · 5 minutes**
+# %% [markdown] tags=["full"]
+# ### <%= exercise("project", "easy", 5) %>
 #
 # $$\text{logits} = \text{states}\; U + b_s$$
 #
@@ -525,7 +544,7 @@ if ready("compose"):
 # </details>
 
 
-# %% nbgrader={"grade": false, "grade_id": "project", "locked": false, "schema_version": 3, "solution": true}
+# %% tags=["full"] nbgrader={"grade": false, "grade_id": "project", "locked": false, "schema_version": 3, "solution": true}
 def project(
     states: Float[tf.Tensor, "node d"], U: Float[tf.Tensor, "d 2"], bs: Float[tf.Tensor, "2"]
 ) -> Float[tf.Tensor, "node 2"]:
@@ -535,13 +554,11 @@ def project(
     # END SOLUTION
 
 
-# %% nbgrader={"grade": true, "grade_id": "check_project", "locked": true, "points": 2, "schema_version": 3, "solution": false}
+# %% tags=["full"] nbgrader={"grade": true, "grade_id": "check_project", "locked": true, "points": 1, "schema_version": 3, "solution": false}
 check("project")
 
-# %% [markdown]
-# ### The loss: `tree_loss`
-#
-# **5 points · medium · 20 minutes**
+# %% [markdown] tags=["full"]
+# ### <%= exercise("tree_loss", "medium", 20) %>
 #
 # Every rated phrase is a training example, so the gradient need not travel all the way down from the root. But there
 # are five labels and two classes: **0 and 1 are class 0, 3 and 4 are class 1, and 2 is left out**. With $y_i$ the
@@ -567,7 +584,7 @@ check("project")
 # </details>
 
 
-# %% nbgrader={"grade": false, "grade_id": "tree_loss", "locked": false, "schema_version": 3, "solution": true}
+# %% tags=["full"] nbgrader={"grade": false, "grade_id": "tree_loss", "locked": false, "schema_version": 3, "solution": true}
 def tree_loss(
     logits: Float[tf.Tensor, "node 2"],
     labels: Int[tf.Tensor, "node"],
@@ -590,14 +607,14 @@ def tree_loss(
     # END SOLUTION
 
 
-# %% nbgrader={"grade": true, "grade_id": "check_tree_loss", "locked": true, "points": 5, "schema_version": 3, "solution": false}
+# %% tags=["full"] nbgrader={"grade": true, "grade_id": "check_tree_loss", "locked": true, "points": 3, "schema_version": 3, "solution": false}
 check("tree_loss")
 
-# %% [markdown]
+# %% [markdown] tags=["full"]
 # Here are your last two functions on a single node whose state slides from negative to positive. An undecided node
 # costs $\ln 2 = 0.69$, and a neutral one nothing.
 
-# %%
+# %% tags=["full"]
 if ready("project", "tree_loss"):
     leanings = np.linspace(-4, 4, 41, dtype=np.float32)
     unit_U = tf.constant([[0.0, 1.0]])
@@ -617,11 +634,11 @@ if ready("project", "tree_loss"):
         "falls to the left for label 1, and is zero for label 2.",
     )
 
-# %% [markdown]
-# ## 3. A new graph for every tree
+# %% [markdown] tags=["full"]
+# ## <%= section("A new graph for every tree") %>
 #
-# What remains is to fill in the inner nodes' states: a **walk**. You will write three walks in TensorFlow, all with the
-# same arguments:
+# What remains is to fill in the inner nodes' states. You will write three walks in TensorFlow, all with the same
+# arguments:
 #
 # | Argument | Is |
 # | --- | --- |
@@ -632,13 +649,11 @@ if ready("project", "tree_loss"):
 # A walk does not know what `merge` computes. The checks pass another one than yours, so call the one that you are
 # given.
 
-# %%
+# %% tags=["full"]
 Merge = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
 
-# %% [markdown]
-# ### The recursive walk: `recursive_states`
-#
-# **5 points · medium · 15 minutes**
+# %% [markdown] tags=["full"]
+# ### <%= exercise("recursive_states", "medium", 15) %>
 #
 # The direct way is that of `count_nodes`: to get a node's state, get its children's and merge them. Python's control
 # flow decides which operations run, so the network takes the shape of the tree: a **dynamic graph**. In this walk
@@ -666,7 +681,7 @@ Merge = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
 # </details>
 
 
-# %% nbgrader={"grade": false, "grade_id": "recursive_states", "locked": false, "schema_version": 3, "solution": true}
+# %% tags=["full"] nbgrader={"grade": false, "grade_id": "recursive_states", "locked": false, "schema_version": 3, "solution": true}
 def recursive_states(
     tree: FlatTree,
     vectors: Float[tf.Tensor, "node d"],
@@ -686,13 +701,11 @@ def recursive_states(
     # END SOLUTION
 
 
-# %% nbgrader={"grade": true, "grade_id": "check_recursive_states", "locked": true, "points": 5, "schema_version": 3, "solution": false}
+# %% tags=["full"] nbgrader={"grade": true, "grade_id": "check_recursive_states", "locked": true, "points": 4, "schema_version": 3, "solution": false}
 check("recursive_states")
 
-# %% [markdown]
-# ### Put it together: `review_logits`
-#
-# **2 points · medium · 15 minutes**
+# %% [markdown] tags=["full"]
+# ### <%= exercise("review_logits", "medium", 15) %>
 #
 # Now join your `embed`, `compose` and `project`, with whichever walk is passed in. One thing does not fit: a walk
 # merges single states of shape `[d]`, while `compose` works on batches of shape `[batch, d]` and needs weights. So give
@@ -705,7 +718,7 @@ check("recursive_states")
 # </details>
 
 
-# %% nbgrader={"grade": false, "grade_id": "review_logits", "locked": false, "schema_version": 3, "solution": true}
+# %% tags=["full"] nbgrader={"grade": false, "grade_id": "review_logits", "locked": false, "schema_version": 3, "solution": true}
 def review_logits(
     weights: dict[str, tf.Tensor],
     tree: FlatTree,
@@ -726,17 +739,16 @@ def review_logits(
     # END SOLUTION
 
 
-# %% nbgrader={"grade": true, "grade_id": "check_review_logits", "locked": true, "points": 2, "schema_version": 3, "solution": false}
+# %% tags=["full"] nbgrader={"grade": true, "grade_id": "check_review_logits", "locked": true, "points": 2, "schema_version": 3, "solution": false}
 check("review_logits")
 
-# %% [markdown]
+# %% [markdown] tags=["full"]
 # The whole network runs. Its weights are random, so its verdicts are too.
 #
-# Before you trust a gradient, compare it with a finite difference. $W_1$ is used five times in this tree, and its
-# gradient is the sum of all five uses: that is **backpropagation through structure**, and the tape does it unasked. The
-# two numbers should agree to about three digits.
+# Before you trust a gradient, compare it with a finite difference. The two numbers should agree to about three digits.
+# In section <%= number("Backpropagation through structure") %> you will work out what the tape has done here.
 
-# %%
+# %% tags=["full"]
 TENSORFLOW = (*TREES, "embed", "compose", "project", "tree_loss", "review_logits")
 
 
@@ -750,17 +762,6 @@ def recursive_logits(weights: dict[str, tf.Tensor], tree: FlatTree) -> tf.Tensor
 def recursive_loss(weights: dict[str, tf.Tensor], tree: FlatTree) -> tf.Tensor:
     return tree_loss(
         recursive_logits(weights, tree), as_tensors(tree).label, weights["W1"], weights["U"], 0.02
-    )
-
-
-def show_verdicts(tree: Tree, logits: np.ndarray, title: str) -> None:
-    chances = tf.nn.softmax(logits).numpy()[:, 1]
-    plots.show(
-        tree_plots.draw_tree(
-            tree, title, positive=dict(zip(post_order(tree), chances, strict=True))
-        ),
-        f"The tree of '{' '.join(tree.words)}', coloured by verdict. "
-        f"The root is {chances[-1]:.0%} positive.",
     )
 
 
@@ -779,22 +780,22 @@ if ready(*TENSORFLOW, "recursive_states"):
         f"{(above - below) / 2e-3:.4f} by difference"
     )
 
-# %% [markdown]
-# ### Graphs pile up
+# %% [markdown] tags=["full"]
+# ### A graph per tree
 #
 # So far TensorFlow ran **eagerly**: each operation at once, at the price of a trip through Python. `tf.function`
 # removes that price. It **traces** a function, which means running it once with placeholder tensors and recording the
 # operations as a graph, and from then on it runs the graph.
 #
 # But Python's `if` and recursion happen during tracing and leave no mark in the graph. The graph of your walk fits one
-# tree only. Each new tree needs a new trace, and `tf.function` keeps them all, in case a tree comes back. In
-# TensorFlow 1, where graphs were all there was, tree networks were trained like this, and grew until memory ran out.
+# tree only. In TensorFlow 1, where graphs were all there was, tree networks were trained with a graph per tree, and
+# long runs ended badly.
 #
 # The classic remedy is blunt: every so many trees, **save a checkpoint, drop the graphs, and restore the weights**. We
 # train twice on the same trees, without it and with it.
 
 
-# %%
+# %% tags=["full"]
 def descend_on(
     variables: dict[str, tf.Variable], trees: Sequence[FlatTree], number: int
 ) -> tf.Tensor:
@@ -828,15 +829,26 @@ def train_with_graph_per_tree(
     return sizes, float(loss), time.perf_counter() - began
 
 
+def train_eagerly(weights: Weights, trees: Sequence[FlatTree]) -> float:
+    """The seconds that the same steps take without `tf.function`."""
+    variables = {name: tf.Variable(array) for name, array in weights.items()}
+    began = time.perf_counter()
+    for number in range(len(trees)):
+        descend_on(variables, trees, number)
+    return time.perf_counter() - began
+
+
 if ready(*TENSORFLOW, "recursive_states"):
-    short_trees = [tree for tree in train_set if 7 <= len(tree.label) <= 21][: 4 if QUICK else 12]
+    short_trees = [tree for tree in train_set if 7 <= len(tree.label) <= 21][: 3 if QUICK else 12]
     piles = {}
-    for name, period in (("graphs kept", len(short_trees)), ("dropped every 3 trees", 3)):
+    for name, period in (("graphs kept", len(short_trees)), ("dropped", 2 if QUICK else 3)):
         few_weights = initial_weights(len(vocabulary.ids), 8, SEED)
         piles[name], last_loss, seconds = training.remembered(
             name, train_with_graph_per_tree, few_weights, short_trees, period
         )
         print(f"{name}: last loss {last_loss:.6f}, {seconds / len(short_trees):.2f} seconds a tree")
+    seconds = training.remembered("No graphs", train_eagerly, few_weights, short_trees)
+    print(f"eager, with no graphs: {seconds / len(short_trees):.2f} seconds a tree")
     plots.show(
         tree_plots.draw_lines(
             np.arange(len(short_trees)) + 1,
@@ -849,13 +861,28 @@ if ready(*TENSORFLOW, "recursive_states"):
         "and form a low sawtooth when they are dropped.",
     )
 
-# %% [markdown]
-# The two losses are equal, so the restarts lost nothing, and memory is bounded. But look at the time for each tree: we
-# still pay for a trace on every one, and use it once.
+# %% [markdown] tags=["full"]
+# ### <%= question("why_static_is_faster", "The price of a graph per tree", "three to five sentences") %>
 #
-# ## 4. One graph for all trees
+# A graph is meant to save time. Compare your seconds a tree with graphs and without. The arithmetic is the same, so
+# where does the extra time go? Which problem does the checkpoint remedy solve, and which does it leave?
+
+# %% [markdown] tags=["full"] nbgrader={"grade": true, "grade_id": "why_static_is_faster", "locked": false, "points": 3, "schema_version": 3, "solution": true}
+# **Model answer.** A graph per tree took several times as long as eager execution. Tracing runs the whole Python walk,
+# records hundreds of operations and their gradients, and optimises the graph, all for a single use: a graph saves time
+# only when it runs many times. Dropping the graphs bounds the memory that old ones hold, and the equal losses show that
+# it loses nothing. It leaves the cost of a trace per tree, and adds that of saving and restoring.
 #
-# The cure is to move the control flow **into** the graph. The tree becomes data, five tensors of unknown length, and
+# Rubric:
+# - 2 points: With figures from their run, says that the time goes to building (tracing, optimising) a graph that is used once.
+#   For the student: Where the time goes, with your figures.
+# - 1 point: Says that the remedy bounds memory, and does not restore speed.
+#   For the student: What the remedy does and does not do.
+
+# %% [markdown] tags=["full"]
+# ## <%= section("One graph for all trees") %>
+#
+# One graph can serve every tree if the control flow moves **into** it. The tree becomes data, five tensors of unknown length, and
 # because children come before parents, recursion becomes a plain loop from node 0 to the root. This **static graph** is
 # traced once.
 #
@@ -872,7 +899,7 @@ if ready(*TENSORFLOW, "recursive_states"):
 # all that a walk needs: a length known only at run time, a branch, and a step that reads an earlier result.
 
 
-# %%
+# %% tags=["full"]
 def collatz(first: tf.Tensor, length: tf.Tensor, clear_after_read: bool = False) -> tf.Tensor:
     def body(i: tf.Tensor, terms: tf.TensorArray) -> tuple[tf.Tensor, tf.TensorArray]:
         last = terms.read(i - 1)
@@ -893,7 +920,7 @@ print(
     collatz(tf.constant(6), tf.constant(9), clear_after_read=True).numpy(),
 )
 
-# %% [markdown]
+# %% [markdown] tags=["full"]
 # Two options deserve a word.
 #
 # - **`clear_after_read`** frees an entry once it has been read, and it is on by default. The last line shows the trap:
@@ -904,10 +931,8 @@ print(
 #   An operation always waits for its inputs, so no parent is computed before its children: the option trades memory for
 #   speed, and does not change the result.
 
-# %% [markdown]
-# ### The walk as a loop: `array_states`
-#
-# **7 points · hard · 30 minutes**
+# %% [markdown] tags=["full"]
+# ### <%= exercise("array_states", "hard", 30) %>
 #
 # Write the walk with `tf.while_loop`, `tf.cond` and a `tf.TensorArray` of states. Now all five fields of `tree` are
 # tensors, and `tree.left[i]` works for a tensor `i`. The check traces your function **once**, with `autograph=False`
@@ -932,7 +957,7 @@ print(
 # </details>
 
 
-# %% nbgrader={"grade": false, "grade_id": "array_states", "locked": false, "schema_version": 3, "solution": true}
+# %% tags=["full"] nbgrader={"grade": false, "grade_id": "array_states", "locked": false, "schema_version": 3, "solution": true}
 def array_states(
     tree: FlatTree,
     vectors: Float[tf.Tensor, "node d"],
@@ -955,10 +980,10 @@ def array_states(
     # END SOLUTION
 
 
-# %% nbgrader={"grade": true, "grade_id": "check_array_states", "locked": true, "points": 7, "schema_version": 3, "solution": false}
+# %% tags=["full"] nbgrader={"grade": true, "grade_id": "check_array_states", "locked": true, "points": 6, "schema_version": 3, "solution": false}
 check("array_states")
 
-# %% [markdown]
+# %% [markdown] tags=["full"]
 # ### A tensor that grows
 #
 # Could a plain tensor hold the states, and gain a row in each iteration? The body is traced once, so TensorFlow must
@@ -966,7 +991,7 @@ check("array_states")
 # its cure: a **shape invariant** for each loop variable, with `None` for an axis that may change.
 
 
-# %%
+# %% tags=["full"]
 def squares(count: tf.Tensor, invariants: tuple[tf.TensorShape, ...] | None) -> tf.Tensor:
     def body(i: tf.Tensor, found: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         return i + 1, tf.concat([found, [i * i]], axis=0)
@@ -985,10 +1010,8 @@ print(
     traced_squares(tf.constant(5), (tf.TensorShape([]), tf.TensorShape([None]))).numpy(),
 )
 
-# %% [markdown]
-# ### The loop without a TensorArray: `concat_states`
-#
-# **5 points · hard · 20 minutes**
+# %% [markdown] tags=["full"]
+# ### <%= exercise("concat_states", "hard", 20) %>
 #
 # Write the loop again, with the states so far in one matrix that `tf.concat` extends. It is checked in the same way.
 # The width $d$ is known while tracing, as `vectors.shape[1]`.
@@ -1006,7 +1029,7 @@ print(
 # </details>
 
 
-# %% nbgrader={"grade": false, "grade_id": "concat_states", "locked": false, "schema_version": 3, "solution": true}
+# %% tags=["full"] nbgrader={"grade": false, "grade_id": "concat_states", "locked": false, "schema_version": 3, "solution": true}
 def concat_states(
     tree: FlatTree,
     vectors: Float[tf.Tensor, "node d"],
@@ -1031,14 +1054,14 @@ def concat_states(
     # END SOLUTION
 
 
-# %% nbgrader={"grade": true, "grade_id": "check_concat_states", "locked": true, "points": 5, "schema_version": 3, "solution": false}
+# %% tags=["full"] nbgrader={"grade": true, "grade_id": "check_concat_states", "locked": true, "points": 4, "schema_version": 3, "solution": false}
 check("concat_states")
 
-# %% [markdown]
+# %% [markdown] tags=["full"]
 # How large is each graph? The recursive walk's grows with the sentence. A loop's is the same for all sentences.
 
 
-# %%
+# %% tags=["full"]
 def graph_size(walk: Callable[..., tf.Tensor], tree: FlatTree) -> int:
     """The operations in the forward pass, with those of its loops and branches."""
     if walk is recursive_states:
@@ -1052,7 +1075,7 @@ def graph_size(walk: Callable[..., tf.Tensor], tree: FlatTree) -> int:
 
 
 if ready(*TENSORFLOW, "recursive_states", "array_states", "concat_states"):
-    lengths = np.array([2, 10, 20])
+    lengths = np.array([2, 4] if QUICK else [2, 10, 20])
     chains = flatten_all([from_brackets("new " * length) for length in lengths], toy_vocabulary)
     graph_sizes = {
         walk.__name__: [graph_size(walk, chain) for chain in chains]
@@ -1067,18 +1090,20 @@ if ready(*TENSORFLOW, "recursive_states", "array_states", "concat_states"):
     )
 
 # %% [markdown]
-# ## 5. PyTorch
+# ## <%= section("PyTorch") %>
 #
-# PyTorch records its graph afresh in every forward pass, as eager TensorFlow does, but at little cost. Here recursion
-# is the usual way to write a tree network.
+# PyTorch records the operations of each forward pass afresh<% if full %>, as eager TensorFlow does, but at little
+# cost<% endif %>. So Python's own control flow can give the network the shape of each tree: a **dynamic graph**.
 #
 # **A worked example.** A module makes its layers in `__init__`, which registers their weights. `nn.Linear(n, m)`
 # computes `x @ weight.T + bias` on the last axis of `x`, so **its `weight` has shape `[m, n]`**. `nn.Embedding(rows,
-# d)` is a table, called with a tensor of ids.
+# d)` is a table, called with a tensor of ids.<% if not full %> In a signature, `Float[torch.Tensor, "node d"]` documents
+# a float tensor and names its two axes. In your answers, **read sizes from the arguments**, since the checks use other
+# sizes than the notebook.<% endif %>
 
 
 # %%
-class BagOfWords(nn.Module):
+class AverageWord(nn.Module):
     """A model that ignores the tree, and averages the words."""
 
     def __init__(self, rows: int, d: int) -> None:
@@ -1091,7 +1116,7 @@ class BagOfWords(nn.Module):
 
 
 torch.manual_seed(SEED)
-bag = BagOfWords(rows=7, d=3)
+bag = AverageWord(rows=7, d=3)
 print({name: tuple(parameter.shape) for name, parameter in bag.named_parameters()})
 for repeat in (1, 2):
     # Adds to each parameter's `.grad`, and never replaces it.
@@ -1101,9 +1126,7 @@ with torch.no_grad():  # A weight may be overwritten only while nothing is being
     bag.table.weight.copy_(torch.from_numpy(np.ones((7, 3), np.float32)))
 
 # %% [markdown]
-# ### The module: `TreeNet`
-#
-# **5 points · medium · 15 minutes**
+# ### <%= exercise("TreeNet", "medium", 15) %>
 #
 # Joining two states and multiplying by one matrix is the same as giving each state a matrix of its own and adding:
 #
@@ -1151,16 +1174,23 @@ class TreeNet(nn.Module):
         # END SOLUTION
 
 
-# %% nbgrader={"grade": true, "grade_id": "check_TreeNet", "locked": true, "points": 5, "schema_version": 3, "solution": false}
+# %% tags=["lab"] nbgrader={"grade": true, "grade_id": "check_TreeNet", "locked": true, "points": 14, "schema_version": 3, "solution": false}
+check("TreeNet")
+
+# %% tags=["pytorch"] nbgrader={"grade": true, "grade_id": "check_TreeNet", "locked": true, "points": 5, "schema_version": 3, "solution": false}
+check("TreeNet")
+
+# %% tags=["full"] nbgrader={"grade": true, "grade_id": "check_TreeNet", "locked": true, "points": 3, "schema_version": 3, "solution": false}
 check("TreeNet")
 
 # %% [markdown]
-# ### The recursive walk again: `torch_states`
+# ### <%= exercise("torch_states", "easy" if full else "medium", 10 if full else 15) %>
 #
-# **3 points · easy · 10 minutes**
-#
-# This is section 3's walk in another dialect, but it looks up its own words. Use only `model.embedding` and
-# `model.compose`: the check passes a stand-in that has nothing else. `torch.stack` is the twin of `tf.stack`.
+# <% if full %>This is the walk of `recursive_states` in another dialect, but it looks up its own words.<% else %>Now the
+# walk. The direct way is that of `count_nodes`: to get a node's state, get its children's and merge them. The root is the
+# last node. The loss needs every node's state, not only the root's, so keep them as you go.<% endif %> Use only
+# `model.embedding` and `model.compose`: the check passes a stand-in that has nothing else. `torch.stack` makes a matrix
+# of a list of vectors.
 #
 # <details><summary>Argument 'indices' must be Tensor</summary>
 #
@@ -1171,6 +1201,12 @@ check("TreeNet")
 # <details><summary>Index out of range in self</summary>
 #
 # Only leaves have a word.
+#
+# </details>
+#
+# <details><summary>The rows are right, but in another order</summary>
+#
+# Row `i` must be node `i`. In which order did `flatten` number the nodes?
 #
 # </details>
 
@@ -1194,18 +1230,26 @@ def torch_states(model: TreeNet, tree: FlatTree) -> Float[torch.Tensor, "node d"
     # END SOLUTION
 
 
-# %% nbgrader={"grade": true, "grade_id": "check_torch_states", "locked": true, "points": 3, "schema_version": 3, "solution": false}
+# %% tags=["lab"] nbgrader={"grade": true, "grade_id": "check_torch_states", "locked": true, "points": 14, "schema_version": 3, "solution": false}
+check("torch_states")
+
+# %% tags=["pytorch"] nbgrader={"grade": true, "grade_id": "check_torch_states", "locked": true, "points": 6, "schema_version": 3, "solution": false}
+check("torch_states")
+
+# %% tags=["full"] nbgrader={"grade": true, "grade_id": "check_torch_states", "locked": true, "points": 3, "schema_version": 3, "solution": false}
 check("torch_states")
 
 # %% [markdown]
-# ### The loss, as a mean: `sentiment_loss`
+# ### <%= exercise("sentiment_loss", "medium", 10) %>
 #
-# **4 points · medium · 10 minutes**
+# <% if full %>The classes are those of `tree_loss`, but by PyTorch's custom we take<% else %>Every rated phrase is a
+# training example, so the gradient need not travel all the way down from the root. But there are five labels and two
+# classes: **0 and 1 are class 0, 3 and 4 are class 1, and 2 is left out**. We take<% endif %> the **mean** cross-entropy
+# over the nodes that count, so that the gradient's size does not depend on the batch's.<% if not lab %> The L2 penalty on
+# $W_1$ and $U$ is left to the optimizer, which calls it `weight_decay`.<% endif %>
 #
-# The classes are those of `tree_loss`, but by PyTorch's custom we take the **mean** over the nodes that count, so that
-# the gradient's size does not depend on the batch's. The L2 penalty is left to the optimizer, which calls it
-# `weight_decay`. `F.cross_entropy(logits, classes)` takes raw logits and classes of type `long`; its `reduction` is
-# `"mean"`, `"sum"` or `"none"`.
+# `F.cross_entropy(logits, classes)` takes raw logits and classes of type `long`; its `reduction` is `"mean"`, `"sum"`
+# or `"none"`.
 #
 # <details><summary>Target 4 is out of bounds</summary>
 #
@@ -1239,17 +1283,20 @@ def sentiment_loss(
     # END SOLUTION
 
 
-# %% nbgrader={"grade": true, "grade_id": "check_sentiment_loss", "locked": true, "points": 4, "schema_version": 3, "solution": false}
+# %% tags=["lab"] nbgrader={"grade": true, "grade_id": "check_sentiment_loss", "locked": true, "points": 12, "schema_version": 3, "solution": false}
+check("sentiment_loss")
+
+# %% tags=["pytorch"] nbgrader={"grade": true, "grade_id": "check_sentiment_loss", "locked": true, "points": 5, "schema_version": 3, "solution": false}
+check("sentiment_loss")
+
+# %% tags=["full"] nbgrader={"grade": true, "grade_id": "check_sentiment_loss", "locked": true, "points": 3, "schema_version": 3, "solution": false}
 check("sentiment_loss")
 
 # %% [markdown]
-# ### One step of training: `train_step`
+# ### <%= exercise("train_step", "medium", 15) %>
 #
-# **4 points · medium · 15 minutes**
-#
-# On its way down a deep tree, the gradient is multiplied by the same matrices again and again, and now and then it
-# explodes. **Clipping** (Pascanu et al., 2013) treats the gradients of all parameters as one vector $g$, and shortens
-# it without turning it:
+# On its way down a deep tree, the gradient now and then explodes. **Clipping** (Pascanu et al., 2013) treats the
+# gradients of all parameters as one vector $g$, and shortens it without turning it:
 #
 # $$g \leftarrow g \cdot \min\left(1, \frac{\text{max norm}}{\lVert g \rVert}\right)$$
 #
@@ -1291,7 +1338,13 @@ def train_step(
     # END SOLUTION
 
 
-# %% nbgrader={"grade": true, "grade_id": "check_train_step", "locked": true, "points": 4, "schema_version": 3, "solution": false}
+# %% tags=["lab"] nbgrader={"grade": true, "grade_id": "check_train_step", "locked": true, "points": 12, "schema_version": 3, "solution": false}
+check("train_step")
+
+# %% tags=["pytorch"] nbgrader={"grade": true, "grade_id": "check_train_step", "locked": true, "points": 4, "schema_version": 3, "solution": false}
+check("train_step")
+
+# %% tags=["full"] nbgrader={"grade": true, "grade_id": "check_train_step", "locked": true, "points": 3, "schema_version": 3, "solution": false}
 check("train_step")
 
 # %% [markdown]
@@ -1308,7 +1361,7 @@ def loss_on_tree(model: TreeNet, tree: FlatTree) -> torch.Tensor:
 
 if ready(*PYTORCH, "torch_states"):
     torch.manual_seed(SEED)
-    tiny_trees = [tree for tree in polar(train_trees) if len(tree.words) <= 10][::40][:8]
+    tiny_trees = [tree for tree in polar(train_trees) if len(tree.words) <= 10][::20][:8]
     tiny_vocabulary = build_vocabulary([tree.words for tree in tiny_trees], 1)
     tiny_set, tiny_model = flatten_all(tiny_trees, tiny_vocabulary), TreeNet(tiny_vocabulary, 16)
     # In case you chose sparse gradients, which cannot be clipped.
@@ -1321,7 +1374,7 @@ if ready(*PYTORCH, "torch_states"):
                 for tree in tiny_set
             ]
         )
-        for _ in range(40)
+        for _ in range(10 if QUICK else 40)
     ]
     print(f"Loss: {tiny_losses[0]:.3f} in the first epoch, {tiny_losses[-1]:.3f} in the last")
     plots.show(
@@ -1331,14 +1384,14 @@ if ready(*PYTORCH, "torch_states"):
         "The training loss on eight sentences, which should fall from about 0.7 to nearly zero.",
     )
 
-# %% [markdown]
-# ### Carry the weights across: `port_weights`
+# %% [markdown] tags=["full", "pytorch"]
+# ### <%= exercise("port_weights", "medium", 15) %>
 #
-# **3 points · medium · 15 minutes**
-#
-# You have claimed that both frameworks compute one model. Prove it: load TensorFlow's weights into your `TreeNet`, so
-# that `model.compose` equals `compose` and `model.output` equals `project`. Write $[h_\text{left}, h_\text{right}]\,
-# W_1$ as a sum of two products, and compare each with what `nn.Linear` computes.
+# <% if full %>You have claimed that both frameworks compute one model. Prove it: load TensorFlow's weights into your
+# `TreeNet`, so that `model.compose` equals `compose` and `model.output` equals `project`.<% else %>Weights are often
+# published in another layout than your module's. Ours are saved and graded as the five arrays of section
+# <%= number("The model") %>. Load those into your `TreeNet`, so that it computes that section's equations.<% endif %>
+# Write $[h_\text{left}, h_\text{right}]\, W_1$ as a sum of two products, and compare each with what `nn.Linear` computes.
 #
 # <details><summary>The shapes fit, but the values differ</summary>
 #
@@ -1353,11 +1406,9 @@ if ready(*PYTORCH, "torch_states"):
 # </details>
 
 
-# %% nbgrader={"grade": false, "grade_id": "port_weights", "locked": false, "schema_version": 3, "solution": true}
+# %% tags=["full", "pytorch"] nbgrader={"grade": false, "grade_id": "port_weights", "locked": false, "schema_version": 3, "solution": true}
 def port_weights(weights: Weights, vocabulary: Vocabulary) -> TreeNet:
-    """A new, trainable TreeNet with these weights: NumPy arrays named and shaped as in section 2's
-    table.
-    """
+    """A new, trainable TreeNet with these weights: the NumPy arrays of the model's table."""
     # BEGIN SOLUTION
     d = len(weights["b1"])
     layout = {
@@ -1374,23 +1425,34 @@ def port_weights(weights: Weights, vocabulary: Vocabulary) -> TreeNet:
     # END SOLUTION
 
 
-# %% nbgrader={"grade": true, "grade_id": "check_port_weights", "locked": true, "points": 3, "schema_version": 3, "solution": false}
+# %% tags=["pytorch"] nbgrader={"grade": true, "grade_id": "check_port_weights", "locked": true, "points": 4, "schema_version": 3, "solution": false}
+check("port_weights")
+
+# %% tags=["full"] nbgrader={"grade": true, "grade_id": "check_port_weights", "locked": true, "points": 3, "schema_version": 3, "solution": false}
 check("port_weights")
 
 # %% [markdown]
-# ### Four versions, one model
+# ### <% if lab %>A faster walk<% else %>Many versions, one model<% endif %>
 #
-# From here on a provided **learner** wraps each version of your code: `learn(batch)` takes a step, `logits(batch)`
-# predicts, and `weights()` gives the weights in section 2's layout. The details are in `tree_learners.py`.
+# Recursion takes half a minute for one pass over the treebank. So that you need not wait, `stack_states` is provided. It
+# gets the same states in another way, with a **stack machine** for each sentence of a minibatch: the machine pushes words
+# until a phrase ends, then pops two entries and pushes their merge. The machines run in step, and share each call of your
+# `compose`.
+#
+# From here on a provided **learner** takes the steps, with your functions: `learn(batch)` trains, `logits(batch)`
+# predicts, and `weights()` gives a copy of the weights.
 
-# %%
-NEEDS = {
-    "graph per tree": (*TENSORFLOW, "recursive_states"),
-    "eager TensorFlow": (*TENSORFLOW, "recursive_states"),
-    "static, TensorArray": (*TENSORFLOW, "array_states"),
-    "static, concat": (*TENSORFLOW, "concat_states"),
+# %% tags=["lab"]
+if ready(*PYTORCH, "torch_states"):
+    by_recursion = torch.cat([torch_states(tiny_model, tree) for tree in tiny_set])
+    gap = (stack_states(tiny_model, tiny_set) - by_recursion).abs().max().item()
+    print(f"The two walks differ by at most {gap:.0e}: rounding, if it is below 1e-4.")
+
+# %% tags=["full", "pytorch"]
+NEEDS: dict[str, tuple[str, ...]] = {
     "recursive PyTorch": (*PYTORCH, "port_weights", "torch_states"),
-    "batched PyTorch": (*PYTORCH, "port_weights", "node_heights", "batched_states"),  # Section 8.
+    "stack machine": (*PYTORCH, "port_weights"),
+    "batched PyTorch": (*PYTORCH, "port_weights", "node_heights", "batched_states"),  # Extra credit
 }
 
 
@@ -1403,6 +1465,32 @@ def states_height_by_height(model: TreeNet, batch: Sequence[FlatTree]) -> torch.
     return batched_states(model, forest, node_heights(forest))
 
 
+def torch_learner(
+    version: str, weights: Weights, recipe: Recipe, vocabulary: Vocabulary
+) -> TorchLearner:
+    states = {
+        "recursive PyTorch": states_tree_by_tree,
+        "stack machine": stack_states,
+        "batched PyTorch": states_height_by_height,
+    }[version]
+    return TorchLearner(
+        weights, recipe, vocabulary, states, port_weights, sentiment_loss, train_step
+    )
+
+
+# %% tags=["pytorch"]
+make_learner = torch_learner
+
+# %% tags=["full"]
+NEEDS = {
+    "graph per tree": (*TENSORFLOW, "recursive_states"),
+    "eager TensorFlow": (*TENSORFLOW, "recursive_states"),
+    "static, TensorArray": (*TENSORFLOW, "array_states"),
+    "static, concat": (*TENSORFLOW, "concat_states"),
+    **NEEDS,
+}
+
+
 def tensorflow_learner(version: str, weights: Weights, recipe: Recipe) -> TensorFlowLearner:
     mode, walk = {
         "graph per tree": ("graph per tree", recursive_states),
@@ -1413,55 +1501,433 @@ def tensorflow_learner(version: str, weights: Weights, recipe: Recipe) -> Tensor
     return TensorFlowLearner(weights, recipe, mode, walk, review_logits, tree_loss)
 
 
-def torch_learner(
-    version: str, weights: Weights, recipe: Recipe, vocabulary: Vocabulary
-) -> TorchLearner:
-    states = states_height_by_height if version == "batched PyTorch" else states_tree_by_tree
-    return TorchLearner(
-        weights, recipe, vocabulary, states, port_weights, sentiment_loss, train_step
-    )
-
-
 def make_learner(version: str, weights: Weights, recipe: Recipe, vocabulary: Vocabulary) -> Learner:
-    if version.endswith("PyTorch"):
+    if "TreeNet" in NEEDS[version]:
         return torch_learner(version, weights, recipe, vocabulary)
     return tensorflow_learner(version, weights, recipe)
 
 
-# %% [markdown]
-# We give all four the same weights and the same review, and compare the logits and the gradient of every weight with
-# the first version's. Expect differences below 0.00001: rounding, and nothing else.
+# %% [markdown] tags=["full", "pytorch"]
+# We give <% if full %>your four walks<% else %>your walk<% endif %> and the stack machine the same weights and the same review, and
+# compare the logits and the gradient of every weight with the first row's. Expect differences below 0.00001: rounding,
+# and nothing else.
 
-# %%
-if ready(
-    *TENSORFLOW, "recursive_states", "array_states", "concat_states", *NEEDS["recursive PyTorch"]
-):
-    found, no_penalty = {}, Recipe(RATE, RATE, l2=0)
-    for version in ("eager TensorFlow", "static, TensorArray", "static, concat"):
-        in_tensorflow = tensorflow_learner(version, toy_weights, no_penalty)
-        in_tensorflow.backward(toy)
-        found[version] = {"logits": in_tensorflow.logits([toy]), **in_tensorflow.sums}
-    in_torch = torch_learner("recursive PyTorch", toy_weights, no_penalty, toy_vocabulary)
-    # From a mean back to a sum.
-    (loss_on_tree(in_torch.model, toy) * count_polar([toy])).backward()
-    torch_gradients = in_torch.unport([parameter.grad for parameter in in_torch.model.parameters()])
-    found["recursive PyTorch"] = {"logits": in_torch.logits([toy]), **torch_gradients}
 
-    baseline = found["eager TensorFlow"]
-    print(f"{'largest difference in':22}", *(f"{name:>11}" for name in baseline))
+# %% tags=["full", "pytorch"]
+def toy_results(version: str) -> dict[str, np.ndarray]:
+    """The review's logits, and the gradients of its cross-entropy, summed over the nodes."""
+    learner = torch_learner(version, toy_weights, Recipe(1, 1), toy_vocabulary)
+    logits = learner.model.output(learner.states(learner.model, [toy]))
+    (sentiment_loss(logits, torch.tensor(toy.label).long()) * count_polar([toy])).backward()
+    gradients = learner.unport([parameter.grad for parameter in learner.model.parameters()])
+    return {"logits": logits.detach().numpy(), **gradients}
+
+
+def compare(found: dict[str, dict[str, np.ndarray]]) -> None:
+    first = next(iter(found.values()))
+    print(f"{'largest difference in':22}", *(f"{name:>11}" for name in first))
     for version, arrays in found.items():
-        gaps = [
-            np.abs(np.asarray(arrays[name]) - np.asarray(baseline[name])).max() for name in baseline
-        ]
+        gaps = [np.abs(np.asarray(arrays[name]) - np.asarray(first[name])).max() for name in first]
         print(f"{version:22}", *(f"{gap:11.1e}" for gap in gaps), "✓" if max(gaps) < 1e-5 else "✗")
 
-# %% [markdown]
-# ## 6. Embeddings
+
+# %% tags=["pytorch"]
+if ready(*NEEDS["recursive PyTorch"]):
+    compare({version: toy_results(version) for version in ("recursive PyTorch", "stack machine")})
+
+# %% tags=["full"]
+if ready(*NEEDS["recursive PyTorch"], *NEEDS["eager TensorFlow"], "array_states", "concat_states"):
+    found = {}
+    for version in ("eager TensorFlow", "static, TensorArray", "static, concat"):
+        in_tensorflow = tensorflow_learner(version, toy_weights, Recipe(1, 1))
+        in_tensorflow.backward(toy)
+        found[version] = {"logits": in_tensorflow.logits([toy]), **in_tensorflow.sums}
+    compare(found | {name: toy_results(name) for name in ("recursive PyTorch", "stack machine")})
+
+# %% [markdown] tags=["full", "pytorch"]
+# ## <%= section("Backpropagation through structure") %>
 #
-# Nearly all of this model's weights are in the table $E$: 829,000 of 834,000. There are two ways to fill it.
+# So far a framework has found every gradient for you. Now do its job once, for one tree.
+#
+# The loss is a sum over nodes, $L = \sum_i \ell_i(h_i)$, where $\ell_i$ is node $i$'s own cross-entropy, or 0 if it is
+# neutral. We leave out the penalty. Two gradients are easily confused, and both are rows of $d$ numbers:
+#
+# - $g_i = \partial \ell_i / \partial h_i$ is how a state changes its **own** node's loss. Take it as given.
+# - $\delta_i = \partial L / \partial h_i$ is how it changes the **whole** loss.
+#
+# **A worked example.** Let $y = x A$ for a row $x$, and let the row $\partial L / \partial y$ be known. Since
+# $y_k = \sum_j x_j A_{jk}$, an entry $x_j$ reaches the loss through every $y_k$, and the chain rule adds up these paths:
+#
+# $$\frac{\partial L}{\partial x_j} = \sum_k \frac{\partial L}{\partial y_k} A_{jk},
+# \qquad\text{that is,}\qquad \frac{\partial L}{\partial x} = \frac{\partial L}{\partial y}\, A^\top$$
+
+# %% [markdown] tags=["full", "pytorch"]
+# ### <%= question("derive_backprop", "The gradient of a tree", "about five equations, each with its reason") %>
+#
+# An inner node $p$ with children $l$ and $r$ computes $z_p = [h_l, h_r]\, W_1 + b_1$ and $h_p = \operatorname{relu}(z_p)$.
+#
+# 1. What is $\delta$ at the root? Given $\delta_p$, derive $\partial L / \partial z_p$, and from it $\delta_l$ and $\delta_r$.
+# 2. Derive $\partial L / \partial W_1$, $\partial L / \partial b_1$, and the gradient of the row $E[w]$ of a word $w$.
+# 3. In which order must the nodes be visited, and why?
+#
+# Work on paper, then type the result. Plain text such as `d_p @ W1.T` is as good as TeX.
+
+# %% [markdown] tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "derive_backprop", "locked": false, "points": 4, "schema_version": 3, "solution": true}
+# **Model answer.** The root feeds nothing else, so there $\delta = g$. The ReLU passes the gradient where it is on:
+# $e_p = \partial L / \partial z_p = \delta_p \odot [h_p > 0]$. A child reaches the loss by two paths, its own verdict and
+# its one parent, so $[\delta_l, \delta_r] = [g_l, g_r] + e_p W_1^\top$: the left child gets the first $d$ entries. The
+# weights are shared by all inner nodes, so their uses add up: $\partial L / \partial W_1 = \sum_p [h_l, h_r]^\top e_p$ and
+# $\partial L / \partial b_1 = \sum_p e_p$. Likewise $\partial L / \partial E[w]$ is the sum of $\delta_i$ over all leaves
+# that hold $w$. A node's $\delta$ needs its parent's, so parents come first: post-order backwards will do.
+#
+# Rubric:
+# - 1 point: Masks $\delta_p$ by where the parent's ReLU is on.
+#   For the student: The gradient through the non-linearity.
+# - 1 point: Gives each child its own $g$ plus its half of $e_p W_1^\top$, and the root $g$ alone.
+#   For the student: All the paths from a child to the loss.
+# - 1 point: Sums the outer products for $W_1$, and $e_p$ for $b_1$, over the inner nodes; and $\delta$ over a word's leaves.
+#   For the student: The gradients of the weights.
+# - 1 point: Visits parents before children, because a child's $\delta$ needs its parent's.
+#   For the student: The order of the visits, and its reason.
+
+# %% [markdown] tags=["full", "pytorch"]
+# ### <%= exercise("backprop_states", "hard", 35) %>
+#
+# Turn your derivation into NumPy. The forward pass has been done, and it kept every $h_i$ but no $z_p$: you will find that
+# you do not need them. The ReLU's slope at 0 counts as 0. `np.outer(a, b)` is the matrix $a^\top b$ of two rows.
+#
+# <details><summary>Right for two words, wrong for three</summary>
+#
+# With three words, an inner node has a parent. Is its $\delta$ complete at the moment when you use it?
+#
+# </details>
+#
+# <details><summary>Only the embeddings' gradient is wrong, and only in the largest tree</summary>
+#
+# Look at that tree's word ids. Beware also that `table[ids] += rows` changes each row of the table once at most.
+#
+# </details>
+#
+# <details><summary>My answer changed `own`</summary>
+#
+# `a = b` gives an array a second name, and `+=` then changes it under both.
+#
+# </details>
+
+
+# %% tags=["full", "pytorch"] nbgrader={"grade": false, "grade_id": "backprop_states", "locked": false, "schema_version": 3, "solution": true}
+def backprop_states(
+    tree: FlatTree,
+    states: Float[np.ndarray, "node d"],
+    own: Float[np.ndarray, "node d"],
+    W1: Float[np.ndarray, "2*d d"],
+    words: int,
+) -> tuple[Float[np.ndarray, "words d"], Float[np.ndarray, "2*d d"], Float[np.ndarray, "d"]]:
+    """The gradients of the whole loss for `embeddings`, `W1` and `b1`, in that order.
+
+    `states[i]` is h_i, and `own[i]` is g_i. The table of embeddings has `words` rows.
+    """
+    # BEGIN SOLUTION
+    d = states.shape[1]
+    delta = own.copy()
+    for_table, for_W1, for_b1 = np.zeros((words, d)), np.zeros_like(W1), np.zeros(d)
+    for node in reversed(range(len(states))):
+        if tree.is_leaf[node]:
+            for_table[tree.word[node]] += delta[node]
+            continue
+        children = [tree.left[node], tree.right[node]]
+        # Concept: the gradient of the whole loss for a node's z
+        for_z = delta[node] * (states[node] > 0)
+        for_W1 += np.outer(states[children], for_z)
+        for_b1 += for_z
+        # Concept: what a parent passes down to its two children
+        passed_down = for_z @ W1.T
+        delta[children] += passed_down.reshape(2, d)
+    return for_table, for_W1, for_b1
+    # END SOLUTION
+
+
+# %% tags=["pytorch"] nbgrader={"grade": true, "grade_id": "check_backprop_states", "locked": true, "points": 10, "schema_version": 3, "solution": false}
+check("backprop_states")
+
+# %% tags=["full"] nbgrader={"grade": true, "grade_id": "check_backprop_states", "locked": true, "points": 7, "schema_version": 3, "solution": false}
+check("backprop_states")
+
+# %% [markdown] tags=["full", "pytorch"]
+# Your calculus against PyTorch's, on the review. The differences should again be rounding.
+
+# %% tags=["full", "pytorch"]
+if ready(*NEEDS["stack machine"], "backprop_states"):
+    toy_model = port_weights(toy_weights, toy_vocabulary)
+    toy_states = stack_states(toy_model, [toy]).detach().requires_grad_()  # Cut off from the tree.
+    own_losses = sentiment_loss(toy_model.output(toy_states), torch.tensor(toy.label).long())
+    (own_losses * count_polar([toy])).backward()
+    by_hand = backprop_states(
+        toy, toy_states.detach().numpy(), np.array(toy_states.grad), toy_weights["W1"], 7
+    )
+    named = dict(zip(("embeddings", "W1", "b1"), by_hand, strict=True))
+    compare({"by hand": named, "autograd": toy_results("stack machine")})
+
+# %% [markdown]
+# ## <% if lab %><%= section("Training") %><% else %><%= section("A lesson in overfitting") %><% endif %>
+#
+# The loop below <% if not lab %>serves every run from now on. It <% endif %>measures **root accuracy**, the share of non-neutral
+# sentences whose root gets the right class, and keeps the weights of the epoch that did best on the dev set. The learner uses
+# Adagrad (Duchi et al., 2011), which gives each weight its own rate: large for a rare word's vector, small for the
+# much-used $W_1$. `training.steps` saves a run as it goes, so you can interrupt it, or restart the kernel, and go on.
+
+
+# %%
+def root_logits(learner: Learner, trees: Sequence[FlatTree]) -> Float[np.ndarray, "tree class"]:
+    return learner.logits(trees)[np.cumsum([len(tree.label) for tree in trees]) - 1]
+
+
+def root_accuracy(learner: Learner, trees: Sequence[FlatTree]) -> float:
+    said_positive = chance_of_positive(root_logits(learner, trees)) > 0.5
+    return float(np.mean(said_positive == [tree.label[-1] > NEUTRAL for tree in trees]))
+
+
+def fit(
+    learner: Learner,
+    train: Sequence[FlatTree],
+    dev: Sequence[FlatTree],
+    epochs: int,
+    batch_size: int,
+    seed: int,
+    label: str = "",
+    prepare: Callable[[FlatTree, np.random.Generator], FlatTree] = lambda tree, rng: tree,
+) -> tuple[Weights, dict[str, list[float]]]:
+    """The weights of the best epoch, and the curves. A run with a label is shown and saved."""
+    rng = np.random.default_rng(seed)
+    shuffled = [train[i] for i in rng.permutation(len(train))]
+    sample = [tree for tree in shuffled if tree.label[-1] != NEUTRAL][: len(dev) // 2]
+    orders = [rng.permutation(len(train)) for _ in range(epochs)]
+    starts = range(0, len(train), batch_size)
+    history: dict[str, list[float]] = {"loss": [], "training": [], "dev": []}
+    losses: list[float] = []
+    best: Weights = {}
+    state, count = [*learner.state(), rng, history, losses, best], epochs * len(starts)
+    with training.interruptible() if label else nullcontext():
+        for step in training.steps(label, count, state, (fit, locals())) if label else range(count):
+            epoch, at = step // len(starts), starts[step % len(starts)]
+            batch = [prepare(train[i], rng) for i in orders[epoch][at : at + batch_size]]
+            losses.append(learner.learn(batch, epoch))
+            if at == starts[-1]:
+                unseen = root_accuracy(learner, dev)
+                if unseen > max(history["dev"], default=-1):
+                    best |= learner.weights()
+                history["loss"].append(float(np.mean(losses[-len(starts) :])))
+                history["training"].append(root_accuracy(learner, sample))
+                history["dev"].append(unseen)
+    return best or learner.weights(), history
+
+
+def show_history(history: dict[str, list[float]], title: str) -> None:
+    lines = [
+        f"epoch {epoch}: loss {loss:.3f}, root accuracy {seen:.1%} in training, {unseen:.1%} on dev"
+        for epoch, (loss, seen, unseen) in enumerate(zip(*history.values(), strict=True), 1)
+    ]
+    print(*lines, sep="\n")
+    if lines:
+        plots.show(tree_plots.draw_history(history, title), f"Learning curves, to {lines[-1]}.")
+
+
+# %% [markdown] tags=["lab"]
+# Now all 8,544 training trees, three times over. It takes some seconds. Guessing scores 50%; expect about 85% on
+# sentences that the network has never seen. Socher et al. report 82.4% for this kind of model.
+
+# %% tags=["lab"]
+trained = None
+if ready(*PYTORCH):
+    torch.manual_seed(SEED)
+    model = TreeNet(vocabulary, 50)
+    nn.init.normal_(model.embedding.weight, std=0.03)  # A word starts with almost no opinion.
+    recipe = Recipe(rate=0.02, embedding_rate=0.1, l2=0.01, decay=0.6)
+    trained = ModuleLearner(
+        model, recipe, stack_states, sentiment_loss, train_step, torch.optim.Adagrad
+    )
+    best_weights, history = fit(trained, train_set, dev_set, 3, 128, SEED, "The treebank")
+    trained.load(best_weights)
+    show_history(history, f"{len(train_set):,} trees")
+    test_set = flatten_all(polar(test_trees), vocabulary)
+    print(f"Test accuracy: {root_accuracy(trained, test_set):.1%} on {len(test_set):,} sentences")
+
+# %% [markdown] tags=["full", "pytorch"]
+# When tree networks were slow, a whole treebank was out of a student's reach. The classic setting was 800 trees, 100
+# dimensions and an L2 of 0.02.<% if full %> We run it on your static graph.<% endif %>
+#
+# We draw the 800 **at random**, because the file is not shuffled: its first 800 non-neutral sentences are 94% positive,
+# and a model trained on them would learn to say yes. Guessing scores 50%. Before you run the cell, predict both
+# accuracies.
+
+# %% tags=["pytorch"]
+small_version = "stack machine"
+
+# %% tags=["full"]
+small_version = "static, TensorArray"
+
+
+# %% tags=["full", "pytorch"]
+def small_data() -> tuple[Vocabulary, list[FlatTree], list[FlatTree]]:
+    """A vocabulary, training set and dev set for the 800 sentences."""
+    candidates = polar(train_trees)
+    drawn = np.random.default_rng(SEED).permutation(len(candidates))[: 32 if QUICK else 800]
+    trees = [candidates[i] for i in drawn]
+    known = build_vocabulary([tree.words for tree in trees], 1)
+    return known, flatten_all(trees, known), flatten_all(polar(dev_trees), known)
+
+
+if ready(*NEEDS[small_version]):
+    small_vocabulary, small_set, small_dev = small_data()
+    small_weights = initial_weights(len(small_vocabulary.ids), 100, SEED)
+    print("Weights:", ", ".join(f"{name} {one.size:,}" for name, one in small_weights.items()))
+    print(f"{count_polar(small_set):,} non-neutral phrases to learn from")
+    dev_words = np.concatenate([tree.word[tree.is_leaf] for tree in small_dev])
+    print(f"{np.mean(dev_words == 0):.0%} of the dev tokens are unknown")
+
+    small_learner = make_learner(
+        small_version, small_weights, Recipe(0.05, 0.05, l2=0.02), small_vocabulary
+    )
+    _, small_history = fit(
+        small_learner, small_set, small_dev, 2 if QUICK else 5, 16, SEED, "The small run"
+    )
+    show_history(small_history, f"{len(small_set)} trees, 100 dimensions")
+
+# %% [markdown] tags=["full", "pytorch"]
+# ### <%= question("why_overfitting", "The gap", "three to five sentences") %>
+#
+# Give this run's training and dev accuracy. Name two reasons, visible in what the cell printed, for the gap between them.
+# Why can a larger `l2` not be expected to close it?
+
+# %% [markdown] tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "why_overfitting", "locked": false, "points": 3, "schema_version": 3, "solution": true}
+# **Model answer.** The run reached about 98% on its training sentences and about 70% on the dev set. The model has some
+# 400,000 weights for about 10,000 rated phrases, so it can memorise them. And about a fifth of the dev tokens are unknown
+# to it, among them many of the words that carry sentiment (and with `min_count` 1, the unknown word's vector was never
+# trained). The penalty covers only `W1` and `U`, while nearly all weights are embeddings; and no penalty can supply the
+# meaning of a word that was never seen.
+#
+# Rubric:
+# - 1 point: Gives the accuracies, and says that there are far more weights than examples.
+#   For the student: Your figures, and a reason that lies in the model.
+# - 1 point: Names the unknown words.
+#   For the student: A reason that lies in the data.
+# - 1 point: Explains that the penalty misses the embeddings, or that it cannot replace missing data.
+#   For the student: What the penalty can and cannot do.
+
+# %% [markdown] tags=["full", "pytorch"]
+# ### Find the bug
+#
+# **Word dropout** (Iyyer et al., 2015) is a cheap way to make memorising harder. Each time that a tree is used in
+# training, every word has a small chance of being shown as `UNKNOWN`, so the network cannot lean on any one word.
+#
+# Here is a first draft. It raises no error, and if you call it on a tree, the right words are hidden. But look at what it
+# does to the small run, with one word in ten hidden.
+
+
+# %% tags=["full", "pytorch"]
+def hide_words_draft(tree: FlatTree, draws: Float[np.ndarray, "node"], rate: float) -> FlatTree:
+    shown = tree.word[:]
+    for position in np.flatnonzero(tree.is_leaf):
+        if draws[position] < rate:
+            shown[position] = 0
+    return FlatTree(tree.is_leaf, tree.left, tree.right, shown, tree.label)
+
+
+def hiding(hide: Callable[..., FlatTree], rate: float) -> Callable[..., FlatTree]:
+    """For `fit`: each use of a tree gets new draws."""
+    return lambda tree, rng: hide(tree, rng.random(len(tree.word)), rate)
+
+
+def losses_with(hide: Callable[..., FlatTree], rate: float) -> list[float]:
+    known, trees, dev = small_data()
+    weights = initial_weights(len(known.ids), 30, SEED)
+    learner = torch_learner("stack machine", weights, Recipe(0.05, 0.1, l2=0.02), known)
+    epochs, prepare = 2 if QUICK else 10, hiding(hide, rate)
+    return fit(learner, trees, dev[:20], epochs, 64, SEED, prepare=prepare)[1]["loss"]
+
+
+def show_losses(hiders: dict[str, tuple[Callable[..., FlatTree], float]]) -> None:
+    curves = {name: training.remembered(name, losses_with, *one) for name, one in hiders.items()}
+    plots.show(
+        tree_plots.draw_lines(np.arange(1, 11), curves, "Training loss", "epoch", "nats per node"),
+        "; ".join(f"{name}: {np.round(curve, 2).tolist()}" for name, curve in curves.items()),
+    )
+
+
+drafts = {"no word dropout": (hide_words_draft, 0.0), "the draft": (hide_words_draft, 0.1)}
+if ready(*NEEDS["stack machine"]):
+    show_losses(drafts)
+
+# %% [markdown] tags=["pytorch"]
+# ### <%= question("why_the_loss_rises", "A diagnosis", "three or four sentences") %>
+#
+# Hiding words should raise the training loss. What about this curve tells you that something else is wrong too? Name the
+# cause, and work out what share of the words is hidden in the tenth epoch.
+
+# %% [markdown] tags=["pytorch"] nbgrader={"grade": true, "grade_id": "why_the_loss_rises", "locked": false, "points": 3, "schema_version": 3, "solution": true}
+# **Model answer.** Dropout makes every epoch equally hard, so the loss should fall and level off above the plain run's.
+# This one turns and climbs steadily: the task gets harder with time. A slice of a NumPy array is a view, so the draft
+# writes into the training set itself, and a word once hidden never comes back. In the tenth epoch $1 - 0.9^{10}$, about
+# 65%, of the words are hidden.
+#
+# Rubric:
+# - 1 point: Says that the loss climbs over the epochs, where correct dropout would only shift it up.
+#   For the student: What the curve's shape shows.
+# - 1 point: Says that the slice is a view, so that the training trees are changed for good.
+#   For the student: The cause.
+# - 1 point: About 65% (61% if counted before the tenth epoch).
+#   For the student: The share of hidden words.
+
+# %% [markdown] tags=["full", "pytorch"]
+# ### <%= exercise("hide_words", "medium", 15) %>
+#
+# Find out what is wrong with the draft, and write the function as it should be.
+#
+# <details><summary>I cannot see anything wrong</summary>
+#
+# The first epochs are fine. What could differ in the tenth? Make a tree with `flatten`, call the draft on it several
+# times with new draws, and print each result.
+#
+# </details>
+#
+# <details><summary>My inner nodes have become words</summary>
+#
+# There is a draw for every node, but only a leaf has a word to hide.
+#
+# </details>
+
+
+# %% tags=["full", "pytorch"] nbgrader={"grade": false, "grade_id": "hide_words", "locked": false, "schema_version": 3, "solution": true}
+def hide_words(tree: FlatTree, draws: Float[np.ndarray, "node"], rate: float) -> FlatTree:
+    """The tree as one step of training sees it: a word whose draw is below `rate` is UNKNOWN (0).
+
+    `draws` has a uniform random number between 0 and 1 for each node.
+    """
+    # BEGIN SOLUTION
+    # Concept: which nodes lose their word
+    hidden = tree.is_leaf & (draws < rate)
+    return tree._replace(word=np.where(hidden, 0, tree.word))
+    # END SOLUTION
+
+
+# %% tags=["pytorch"] nbgrader={"grade": true, "grade_id": "check_hide_words", "locked": true, "points": 4, "schema_version": 3, "solution": false}
+check("hide_words")
+
+# %% tags=["full"] nbgrader={"grade": true, "grade_id": "check_hide_words", "locked": true, "points": 3, "schema_version": 3, "solution": false}
+check("hide_words")
+
+# %% tags=["full", "pytorch"]
+if ready(*NEEDS["stack machine"], "hide_words"):
+    show_losses(drafts | {"yours": (hide_words, 0.1)})
+
+# %% [markdown] tags=["full", "pytorch"]
+# ## <%= section("Embeddings") %>
+#
+# With the whole treebank and 50 dimensions, the table $E$ holds 829,000 of the model's 834,000 weights. There are two
+# ways to fill it.
 #
 # - **Learn it** with the rest, as we do by default. The vectors come to encode just what the task needs, but a word
-#   seen once gets one lesson.
+#   seen once gets one lesson in each epoch.
 # - **Take it pretrained and freeze it.** word2vec (Mikolov et al., 2013) and GloVe (Pennington et al., 2014) learn
 #   vectors from billions of unlabelled tokens, so that words used alike lie close together. Little is left to overfit.
 #   But *good* and *bad* are used alike too, and a frozen table cannot pull them apart.
@@ -1469,13 +1935,9 @@ if ready(
 # **Why lookups are often kept on the CPU.** A lookup copies a few rows and does no arithmetic, so a GPU has nothing to
 # speed up, and its gradient touches only those rows. Yet a table of two million words by 300 takes 2.4 GB, and the
 # optimizer's state as much again or more. So a large table often stays in main memory, and only the rows in use travel.
-# Our merges are small as well: each takes less time than handing it to a GPU, which is why this notebook stays on the
-# CPU.
 
-# %% [markdown]
-# ### A frozen table: `frozen_embedding`
-#
-# **2 points · easy · 10 minutes**
+# %% [markdown] tags=["full", "pytorch"]
+# ### <%= exercise("frozen_embedding", "easy", 10) %>
 #
 # A file of vectors has its own words in its own order, and lacks some of ours. The provided `read_vectors` reads it
 # into a dict; you line it up with the vocabulary. `nn.Embedding.from_pretrained(tensor, freeze=...)` makes a layer of a
@@ -1494,7 +1956,7 @@ if ready(
 # </details>
 
 
-# %% nbgrader={"grade": false, "grade_id": "frozen_embedding", "locked": false, "schema_version": 3, "solution": true}
+# %% tags=["full", "pytorch"] nbgrader={"grade": false, "grade_id": "frozen_embedding", "locked": false, "schema_version": 3, "solution": true}
 def frozen_embedding(
     vocabulary: Vocabulary,
     vectors: dict[str, Float[np.ndarray, "d"]],
@@ -1513,14 +1975,17 @@ def frozen_embedding(
     # END SOLUTION
 
 
-# %% nbgrader={"grade": true, "grade_id": "check_frozen_embedding", "locked": true, "points": 2, "schema_version": 3, "solution": false}
+# %% tags=["pytorch"] nbgrader={"grade": true, "grade_id": "check_frozen_embedding", "locked": true, "points": 3, "schema_version": 3, "solution": false}
 check("frozen_embedding")
 
-# %% [markdown]
-# Here it is on a made-up file of three lines. To use real vectors in the full run, which is optional, download for
-# instance `glove.6B.50d.txt` from <https://nlp.stanford.edu/projects/glove/> and put its path in `VECTOR_FILE`.
+# %% tags=["full"] nbgrader={"grade": true, "grade_id": "check_frozen_embedding", "locked": true, "points": 2, "schema_version": 3, "solution": false}
+check("frozen_embedding")
 
-# %%
+# %% [markdown] tags=["full", "pytorch"]
+# Here it is on a made-up file of three lines. Real vectors are an option of sections <%= number("The full run") %> and
+# <%= number("A Tree-LSTM") %>.
+
+# %% tags=["full", "pytorch"]
 if ready("build_vocabulary", "frozen_embedding"):
     few_words = build_vocabulary([review.words], 1)
     with tempfile.TemporaryDirectory() as scratch:
@@ -1539,129 +2004,46 @@ if ready("build_vocabulary", "frozen_embedding"):
         "the others are blank.",
     )
 
-# %% [markdown]
-# ## 7. A lesson in overfitting
+# %% [markdown] tags=["full", "pytorch"]
+# ## <%= section("All nodes of equal height at once") %>
 #
-# The loop below serves every run from now on. It measures **root accuracy**, the share of non-neutral sentences whose
-# root gets the right class, and keeps the weights of the epoch that did best on the dev set. The learners use Adagrad
-# (Duchi et al., 2011), which gives each weight its own rate: large for a rare word's vector, small for the much-used
-# $W_1$. `training.steps` saves a run as it goes, so you can interrupt it, or restart the kernel, and go on.
+# The best cure for overfitting is more data, and for that we want speed. Ordinary minibatches do not suit trees, because
+# no two have the same shape. But call a leaf's **height** 0, and any other node's one more than its taller child's.
+# Nodes of equal height never depend on each other, in one tree or in many. So one call can merge all nodes of height 1 in
+# a minibatch, the next all of height 2, and so on. This is the idea of *dynamic batching* (Looks et al., *Deep Learning
+# with Dynamic Computation Graphs*, 2017).
 
-
-# %%
-def root_accuracy(learner: Learner, trees: Sequence[FlatTree]) -> float:
-    roots = np.cumsum([len(tree.label) for tree in trees]) - 1
-    return float(
-        np.mean(
-            learner.logits(trees)[roots].argmax(axis=1)
-            == [tree.label[-1] > NEUTRAL for tree in trees]
-        )
-    )
-
-
-def fit(
-    learner: Learner,
-    train: Sequence[FlatTree],
-    dev: Sequence[FlatTree],
-    epochs: int,
-    batch_size: int,
-    seed: int,
-) -> tuple[Weights, dict[str, list[float]]]:
-    """The weights of the best epoch, and the learning curves."""
-    rng = np.random.default_rng(seed)
-    sample = [train[i] for i in rng.permutation(len(train)) if train[i].label[-1] != NEUTRAL][
-        : len(dev) // 2
-    ]
-    orders = [rng.permutation(len(train)) for _ in range(epochs)]
-    starts = range(0, len(train), batch_size)
-    history: dict[str, list[float]] = {"loss": [], "training": [], "dev": []}
-    losses: list[float] = []
-    best: Weights = {}
-    state, label = [*learner.state(), history, losses, best], f"{len(train):,} trees"
-    with training.interruptible():
-        for step in training.steps(label, epochs * len(starts), state, (fit, locals())):
-            epoch, at = step // len(starts), starts[step % len(starts)]
-            losses.append(
-                learner.learn([train[i] for i in orders[epoch][at : at + batch_size]], epoch)
-            )
-            if at == starts[-1]:
-                unseen = root_accuracy(learner, dev)
-                if unseen > max(history["dev"], default=-1):
-                    best |= learner.weights()
-                history["loss"].append(float(np.mean(losses[-len(starts) :])))
-                history["training"].append(root_accuracy(learner, sample))
-                history["dev"].append(unseen)
-    for epoch, (loss, seen, unseen) in enumerate(zip(*history.values(), strict=True), 1):
-        print(
-            f"epoch {epoch}: loss {loss:.3f}, "
-            f"root accuracy {seen:.1%} in training, {unseen:.1%} on dev"
-        )
-    return best or learner.weights(), history
-
-
-# %% [markdown]
-# When a graph per tree was the only way, a whole treebank was out of a student's reach. The classic setting was 800
-# trees, 100 dimensions and an L2 of 0.02. We run it on your static graph.
+# %% [markdown] tags=["full", "pytorch"]
+# ### <%= question("why_height_batching", "Counting calls", "three numbers and two or three sentences") %>
 #
-# We draw the 800 **at random**, because the file is not shuffled: its first 800 non-neutral sentences are 94% positive,
-# and a model trained on them would learn to say yes. Guessing scores 50%. Before you run the cell, predict both
-# accuracies.
+# A minibatch has 128 trees of 16 words each. How many calls of `compose` does the recursive walk make? How many does
+# batching by height make if every tree is perfectly balanced, and how many if just one of them is a chain that always
+# branches to the right? The arithmetic is the same in all three cases, so why is batching faster, and why does its gain
+# not grow in proportion to the batch size for ever?
 
-# %%
-if ready(*NEEDS["static, TensorArray"]):
-    candidates = polar(train_trees)
-    drawn = np.random.default_rng(SEED).permutation(len(candidates))[: 48 if QUICK else 800]
-    small_trees = [candidates[i] for i in drawn]
-    for name, trees in (("first", candidates[: len(drawn)]), ("drawn", small_trees)):
-        print(
-            f"The {name} {len(trees)} sentences are "
-            f"{np.mean([tree.label > NEUTRAL for tree in trees]):.0%} positive"
-        )
-    small_vocabulary = build_vocabulary([tree.words for tree in small_trees], 1)
-    small_set, small_dev = (
-        flatten_all(trees, small_vocabulary) for trees in (small_trees, polar(dev_trees))
-    )
-    small_weights = initial_weights(len(small_vocabulary.ids), 100, SEED)
-    print(
-        f"{sum(array.size for array in small_weights.values()):,} weights, "
-        f"{count_polar(small_set):,} rated phrases"
-    )
-    dev_words = np.concatenate([tree.word[tree.is_leaf] for tree in small_dev])
-    print(f"{np.mean(dev_words == 0):.0%} of the dev tokens are unknown")
+# %% [markdown] tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "why_height_batching", "locked": false, "points": 2, "schema_version": 3, "solution": true}
+# **Model answer.** Each tree has 15 inner nodes, so recursion makes 128 × 15 = 1,920 calls. Balanced trees have height
+# 4, so batching makes 4; one chain has height 15, and raises that to 15. Each call has a fixed cost (Python, dispatch,
+# recording for the backward pass) that dwarfs a 50-dimensional product, and batching pays it per height and not per
+# node. Once that cost is spread thin, the time goes to arithmetic and to copying rows, which grow with the number of
+# nodes.
+#
+# Rubric:
+# - 1 point: 1,920, 4 and 15.
+#   For the student: The three counts.
+# - 0.5 points: Says that the fixed cost of a call is shared.
+#   For the student: Why batching is faster.
+# - 0.5 points: Says that the work per node remains, and comes to dominate.
+#   For the student: What limits the gain.
 
-    small_learner = tensorflow_learner(
-        "static, TensorArray", small_weights, Recipe(0.05, 0.05, l2=0.02)
-    )
-    _, small_history = fit(
-        small_learner, small_set, small_dev, epochs=2 if QUICK else 5, batch_size=16, seed=SEED
-    )
-    plots.show(
-        tree_plots.draw_history(small_history, f"{len(small_set)} trees, 100 dimensions"),
-        "The loss falls and training accuracy climbs towards 100%, "
-        "while dev accuracy stays far below it.",
-    )
-
-# %% [markdown]
-# Expect over 95% on the training sentences and about 70% on the dev set. The model has learned its examples, and
-# much less about reviews. The best cure is more data, and for that we want more speed.
-#
-# ## 8. Extra credit: all nodes of equal height at once
-#
-# *You can skip to section 9: nothing else needs this.*
-#
-# Every version so far multiplies one vector at a time, and spends far longer on starting each operation than on its
-# arithmetic. Ordinary minibatches do not help, because no two trees have the same shape. But call a leaf's **height**
-# 0, and any other node's one more than its taller child's. Nodes of equal height never depend on each other, in one
-# tree or in many. So one call can merge all nodes of height 1 in a minibatch, the next all of height 2, and so on. This
-# is the idea of *dynamic batching* (Looks et al., *Deep Learning with Dynamic Computation Graphs*, 2017).
+# %% [markdown] tags=["full", "pytorch"]
+# *The next two exercises are extra credit. You can skip to section <%= number("The race") %>: nothing else needs them.*
 #
 # The provided `join_trees` lays a minibatch's arrays end to end as one **forest**: a `FlatTree` with several roots,
 # whose `left` and `right` are positions in the joined arrays. Children still come before their parents.
 
-# %% [markdown]
-# ### Heights: `node_heights`
-#
-# **3 points of extra credit · easy · 10 minutes**
+# %% [markdown] tags=["full", "pytorch"]
+# ### <%= exercise("node_heights", "easy", 10) %>
 #
 # The heights are the schedule: they say in which round each node can be computed.
 #
@@ -1672,7 +2054,7 @@ if ready(*NEEDS["static, TensorArray"]):
 # </details>
 
 
-# %% nbgrader={"grade": false, "grade_id": "node_heights", "locked": false, "schema_version": 3, "solution": true}
+# %% tags=["full", "pytorch"] nbgrader={"grade": false, "grade_id": "node_heights", "locked": false, "schema_version": 3, "solution": true}
 def node_heights(forest: FlatTree) -> Int[np.ndarray, "node"]:
     """The height of every node, as a NumPy array of integers."""
     # BEGIN SOLUTION
@@ -1683,10 +2065,10 @@ def node_heights(forest: FlatTree) -> Int[np.ndarray, "node"]:
     # END SOLUTION
 
 
-# %% nbgrader={"grade": true, "grade_id": "check_node_heights", "locked": true, "points": 3, "schema_version": 3, "solution": false}
+# %% tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "check_node_heights", "locked": true, "points": 3, "schema_version": 3, "solution": false}
 check("node_heights")
 
-# %%
+# %% tags=["full", "pytorch"]
 if passes(*TREES, "node_heights"):
     plots.show(
         tree_plots.draw_tree(
@@ -1701,14 +2083,12 @@ if passes(*TREES, "node_heights"):
         f"of sizes {per_height.tolist()}"
     )
 
-# %% [markdown]
-# ### The batched walk: `batched_states`
-#
-# **7 points of extra credit · hard · 35 minutes**
+# %% [markdown] tags=["full", "pytorch"]
+# ### <%= exercise("batched_states", "hard", 35) %>
 #
 # Keep all states in one `[node, d]` tensor. Fill in the leaves, then go up height by height: pick out the children's
-# rows, compose them, and put the results in place. Unlike TensorFlow, PyTorch can differentiate through `states[rows] =
-# values`. `np.flatnonzero(condition)` gives the positions where a condition holds. The check counts your calls of
+# rows, compose them, and put the results in place. PyTorch can differentiate through
+# `states[rows] = values`. `np.flatnonzero(condition)` gives the positions where a condition holds. The check counts your calls of
 # `model.compose`, and allows **one per height** above 0.
 #
 # <details><summary>Index out of range in self</summary>
@@ -1730,7 +2110,7 @@ if passes(*TREES, "node_heights"):
 # </details>
 
 
-# %% nbgrader={"grade": false, "grade_id": "batched_states", "locked": false, "schema_version": 3, "solution": true}
+# %% tags=["full", "pytorch"] nbgrader={"grade": false, "grade_id": "batched_states", "locked": false, "schema_version": 3, "solution": true}
 def batched_states(
     model: TreeNet,
     forest: FlatTree,
@@ -1755,18 +2135,18 @@ def batched_states(
     # END SOLUTION
 
 
-# %% nbgrader={"grade": true, "grade_id": "check_batched_states", "locked": true, "points": 7, "schema_version": 3, "solution": false}
+# %% tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "check_batched_states", "locked": true, "points": 7, "schema_version": 3, "solution": false}
 check("batched_states")
 
-# %% [markdown]
-# ## 9. The race
+# %% [markdown] tags=["full", "pytorch"]
+# ## <%= section("The race") %>
 #
 # Every version that passes its checks now takes the same training step on the same 128 trees, and then predicts them. A
-# warm-up comes first, so that a static graph's one trace is not counted. The two slowest versions work tree by tree
-# anyway, so they get only the first few. Write down the order that you expect.
+# warm-up comes first<% if full %>, so that a static graph's one trace is not counted. The two slowest versions work tree by
+# tree anyway, so they get only the first few<% endif %>. Write down the order that you expect.
 
 
-# %%
+# %% tags=["full", "pytorch"]
 def trees_per_second(
     work: Callable[[Sequence[FlatTree]], object], batch: Sequence[FlatTree], seconds: float
 ) -> float:
@@ -1783,10 +2163,10 @@ def race(
     versions: list[str], batch: Sequence[FlatTree], vocabulary: Vocabulary
 ) -> dict[str, dict[str, float]]:
     speeds: dict[str, dict[str, float]] = {"training": {}, "inference": {}}
-    weights = initial_weights(len(vocabulary.ids), DIMENSIONS, SEED)
+    weights = initial_weights(len(vocabulary.ids), 50, SEED)
     for version in training.progress(versions, "racing"):
-        runner = make_learner(version, weights, Recipe(0.02, 0.1, 0.01), vocabulary)
-        share = batch[: len(batch) // {"graph per tree": 16, "eager TensorFlow": 4}.get(version, 1)]
+        runner = make_learner(version, weights, Recipe(0.01, 0.01, 0.01), vocabulary)
+        share = batch[: len(batch) // 16] if "recursive_states" in NEEDS[version] else batch
         for name, work in (("training", runner.learn), ("inference", runner.logits)):
             speeds[name][version] = trees_per_second(work, share, 0 if QUICK else 1)
     return speeds
@@ -1797,10 +2177,8 @@ speeds: dict[str, dict[str, float]] = {"training": {}, "inference": {}}
 if unfinished := [version for version in NEEDS if version not in finished]:
     print("Not in the race until their cells are run and their checks pass:", "; ".join(unfinished))
 if finished:
-    race_batch = [
-        train_set[i]
-        for i in np.random.default_rng(0).permutation(len(train_set))[: 16 if QUICK else 128]
-    ]
+    racers = np.random.default_rng(0).permutation(len(train_set))[: 16 if QUICK else 128]
+    race_batch = [train_set[i] for i in racers]
     speeds = training.remembered("The race", race, finished, race_batch, vocabulary)
     plots.show(
         tree_plots.draw_bars(speeds, "The race", "trees per second (logarithmic)", log=True),
@@ -1808,38 +2186,62 @@ if finished:
         + "; ".join(f"{name} {rate:.1f}" for name, rate in speeds["training"].items()),
     )
 
-# %% [markdown]
-# Your figures depend on your machine, and the ratios less so. Expect a static graph to train dozens of times as fast as
-# a graph per tree, and batching to gain another twenty times or more on recursive PyTorch.
+# %% [markdown] tags=["full", "pytorch"]
+# Your figures depend on your machine, and the ratios less so. Expect <% if full %>a static graph to train dozens of times as
+# fast as a graph per tree, and <% endif %>batching by height to train twenty times as fast as recursive PyTorch, or more.
 #
-# ## 10. The full run
+# ## <%= section("The full run") %>
 #
-# **15 points · 15 minutes**
+# **<%= points("trained_result") %> points** · about 25 minutes
 #
 # The winner now trains on all 8,544 trees. All versions take the same steps, so the choice changes the wait and not the
-# result: expect one to three minutes with a static graph or recursive PyTorch, and some seconds with batching. Dev
-# accuracy should reach 85-87%.
+# result. Your saved weights are marked on root accuracy over the 1,821 non-neutral test sentences: **all points at 82%**,
+# none at 65%, and in proportion between. Socher et al. report 82.4% for this kind of model.
 #
-# Your saved weights are marked on root accuracy over the 1,821 non-neutral test sentences: **all 15 points at 82%**,
-# none at 65%, and in proportion between. Socher et al. report 82.4% for this kind of model. Tune the settings if you
-# like, but by the dev set. The test set is public, and a score that you have tuned on no longer says how a model does
-# on new reviews. After changing a setting, run the notebook again from the settings cell. A worse run never replaces
-# better weights.
+# **The settings as given earn about two thirds of the points.** Run them, read the curves, and decide what to change. One or
+# two changes are enough, and a good run reaches about 85% on the dev set. After a change, run the settings cell and the
+# one below it again. A worse run never replaces better weights.
+#
+# Decide by the dev set. The test set is public, and a score that you have tuned on no longer says how a model does on new
+# reviews.
+#
+# <details><summary>Where do I start?</summary>
+#
+# Compare these curves with those of section <%= number("A lesson in overfitting") %>. Is this run ill in the same way? A model
+# that is much better in training than on the dev set needs another cure than one that is poor on both.
+#
+# </details>
+#
+# <details><summary>It is poor even on its training sentences, and more epochs barely help</summary>
+#
+# Adagrad moves a weight by at most its rate in one step, and only in the steps that use it. In how many steps is $W_1$ used,
+# and in how many the vector of a typical word?
+#
+# </details>
+
+# %% tags=["settings", "full", "pytorch"]
+DIMENSIONS = 50  # At most 300.
+EPOCHS = 3
+BATCH_SIZE = 128
+RATE = 0.02  # For W1, b1, U and bs.
+EMBEDDING_RATE = 0.1  # Given: 0.002
+DECAY = 0.6  # Each epoch multiplies both rates by this.
+L2 = 0.01
+# Optional: a text file of word vectors to freeze, such as glove.6B.50d.txt from
+# https://nlp.stanford.edu/projects/glove/. It then decides the dimensions.
+VECTOR_FILE = ""
 
 
-# %%
+# %% tags=["full", "pytorch"]
 def starting_point(vocabulary: Vocabulary, vector_file: str, seed: int) -> tuple[Weights, Recipe]:
     if not vector_file:
-        return initial_weights(len(vocabulary.ids), DIMENSIONS, seed), Recipe(
-            RATE, EMBEDDING_RATE, L2, DECAY
-        )
+        recipe = Recipe(RATE, EMBEDDING_RATE, L2, DECAY)
+        return initial_weights(len(vocabulary.ids), DIMENSIONS, seed), recipe
     vectors = read_vectors(vector_file, vocabulary.ids)
     print(f"The file has {len(vectors):,} of the {len(vocabulary.ids):,} words.")
     weights = initial_weights(len(vocabulary.ids), len(next(iter(vectors.values()))), seed)
-    weights["embeddings"] = (
-        frozen_embedding(vocabulary, vectors, weights["embeddings"]).weight.detach().numpy()
-    )
-    return weights, Recipe(RATE, embedding_rate=0, l2=L2, decay=DECAY)
+    table = frozen_embedding(vocabulary, vectors, weights["embeddings"]).weight.detach().numpy()
+    return weights | {"embeddings": table}, Recipe(RATE, embedding_rate=0, l2=L2, decay=DECAY)
 
 
 def dev_figure(weights: Weights, passes: Callable[..., bool]) -> float | None:
@@ -1848,47 +2250,35 @@ def dev_figure(weights: Weights, passes: Callable[..., bool]) -> float | None:
     arrays = {name: array.astype(np.float32) for name, array in weights.items() if name != "words"}
     for version in reversed(NEEDS):
         if passes(*NEEDS[version]):
-            learner = make_learner(version, arrays, Recipe(0, 0, 0), vocabulary)
+            learner = make_learner(version, arrays, Recipe(0, 0), vocabulary)
             return root_accuracy(learner, flatten_all(polar(sst.load("dev")), vocabulary))
     return None
 
 
 trained = None
 if not speeds["training"]:
-    print(
-        "This cell waits for the race. Finish one version of the model, then run section 9 again."
-    )
+    print("This cell waits for the race. Finish one version of the model, then run the race again.")
 elif not VECTOR_FILE or ready("frozen_embedding"):
     winner = max(speeds["training"], key=speeds["training"].__getitem__)
-    epochs = 2 if QUICK else EPOCHS
+    epochs, batch_size = (2, 32) if QUICK else (EPOCHS, BATCH_SIZE)
     seconds = epochs * len(train_set) / speeds["training"][winner]
     print(f"The fastest is '{winner}'. A whole run takes it about {seconds:.0f} seconds.")
     first_weights, recipe = starting_point(vocabulary, VECTOR_FILE, SEED)
     full_learner = make_learner(winner, first_weights, recipe, vocabulary)
     best_weights, history = fit(
-        full_learner, train_set, dev_set, epochs, 32 if QUICK else BATCH_SIZE, SEED
+        full_learner, train_set, dev_set, epochs, batch_size, SEED, "The full run"
     )
     save_weights(
         {"words": np.array(sorted(vocabulary.ids, key=vocabulary.ids.__getitem__)), **best_weights}
     )
-    if history["dev"]:
-        plots.show(
-            tree_plots.draw_history(history, f"{len(train_set):,} trees"),
-            "The loss and the root accuracies of the full run. "
-            "Dev accuracy levels off after a few epochs.",
-        )
+    show_history(history, f"{len(train_set):,} trees")
     trained = make_learner(winner, best_weights, recipe, vocabulary)
-    test_set = flatten_all(polar(test_trees), vocabulary)[:: 10 if QUICK else 1]
-    print(
-        f"Test accuracy {'of the best epoch' if history['dev'] else 'so far'}: "
-        f"{root_accuracy(trained, test_set):.1%} on {len(test_set):,} sentences"
-    )
 
-# %% nbgrader={"grade": true, "grade_id": "check_trained_result", "locked": true, "points": 15, "schema_version": 3, "solution": false}
+# %% tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "check_trained_result", "locked": true, "points": 15, "schema_version": 3, "solution": false}
 check("trained_result")
 
 # %% [markdown]
-# ### Ask it yourself
+# <% if lab %>## <%= section("Ask it yourself") %><% else %>### Ask it yourself<% endif %>
 #
 # A tree network shows its reasoning: every phrase has a verdict. Try sentences of your own. Brackets group words, and
 # what you leave ungrouped leans to the right, so `a b c` is read as `(a (b c))`. Can you change the verdict by moving
@@ -1908,79 +2298,60 @@ if trained:
 # %% [markdown]
 # ### Negation
 #
-# *Not* is the hardest test of composition. It has to push *good* down and *bad* up, so it cannot just add a fixed
-# amount of gloom. Does your model reverse a word, or only darken it?
+# *Not* is the hardest test of composition. Here is what your network makes of eight words, alone and after *not*.
 
 
 # %%
-def percent_positive(learner: Learner, phrase: str, vocabulary: Vocabulary) -> float:
-    logits = learner.logits(flatten_all([from_brackets(phrase)], vocabulary))
-    return 100 * float(tf.nn.softmax(logits[-1])[1])
+def show_negation(learner: Learner, vocabulary: Vocabulary, title: str) -> None:
+    words = ("good", "funny", "great", "interesting", "bad", "dull", "boring", "terrible")
+    verdicts = {}
+    for name, before in (("the word alone", ""), ("after 'not'", "not ")):
+        trees = flatten_all([from_brackets(before + word) for word in words], vocabulary)
+        percents = 100 * chance_of_positive(root_logits(learner, trees))
+        verdicts[name] = dict(zip(words, percents, strict=True))
+    alone, negated = verdicts.values()
+    plots.show(
+        tree_plots.draw_bars(verdicts, title, "probability of positive (%)"),
+        "Percent positive: "
+        + "; ".join(f"{word} {alone[word]:.0f}, not {word} {negated[word]:.0f}" for word in words),
+    )
 
 
 if trained:
-    adjectives = ("good", "funny", "great", "interesting", "bad", "dull", "boring", "terrible")
-    verdicts = {
-        pattern: {
-            word: percent_positive(trained, pattern.replace("...", word), vocabulary)
-            for word in adjectives
-        }
-        for pattern in ("...", "not ...")
-    }
-    plots.show(
-        tree_plots.draw_bars(
-            {"the word alone": verdicts["..."], "after 'not'": verdicts["not ..."]},
-            "What 'not' does",
-            "probability of positive (%)",
-        ),
-        "Percent positive: "
-        + "; ".join(
-            f"{word} {verdicts['...'][word]:.0f}, not {word} {p:.0f}"
-            for word, p in verdicts["not ..."].items()
-        ),
-    )
+    show_negation(trained, vocabulary, "What 'not' does")
 
-# %% [markdown]
-# ## 11. Questions
+# %% [markdown] tags=["lab"]
+# ### <%= question("what_grouping_does", "What has it learned?", "four to six sentences") %>
 #
-# Answer each in three to six sentences, with figures from your own run.
+# Describe what *not* does to the positive words in your chart, and to the negative ones. Then find one sentence whose
+# verdict changes clearly when you move only its brackets: give both groupings with their verdicts, and say which phrase
+# made the difference. What would `AverageWord`, from the worked example, say about the two, and why?
 
-# %% [markdown]
-# **Question 1 (5 points).** In the race, how many times as fast as a graph per tree did your static graph train? Both
-# do the same arithmetic, so where does the slower one's time go? Which problem does the checkpoint remedy of section 3
-# solve, and which does it leave?
-
-# %% [markdown] nbgrader={"grade": true, "grade_id": "why_static_is_faster", "locked": false, "points": 5, "schema_version": 3, "solution": true}
-# **Model answer.** The static graph trained about a hundred times as fast. A graph per tree runs the Python walk,
-# records hundreds of operations and their gradients, and optimises the graph, all for a single use. The static graph
-# pays for that once, because the tree is an input and the loop and branch are operations. Checkpointing and dropping
-# the graphs bounds the memory that old graphs hold. It leaves the cost of a trace per tree, and adds that of saving and
-# restoring.
+# %% [markdown] tags=["lab"] nbgrader={"grade": true, "grade_id": "what_grouping_does", "locked": false, "points": 10, "schema_version": 3, "solution": true}
+# **Model answer.** *Not* pulls the positive words far towards negative, but the negative words mostly stay negative: it
+# darkens more than it reverses. Any pair will do, such as `(not dull) (but wonderful)` against
+# `not (dull (but wonderful))`: in the second, *not* meets a positive phrase and pulls the whole down, while in the first it
+# is spent on *dull*. `AverageWord` gives both the same verdict, because they have the same words, and a mean depends on
+# neither order nor grouping.
 #
-# **Rubric.** 1: a ratio from their run. 2: the time goes to building (tracing, optimising) a graph that is used once,
-# while the static one is reused. 1: the remedy bounds memory. 1: it does not restore speed.
+# Rubric:
+# - 3 points: A description that fits their chart, for both kinds of word.
+#   For the student: What your chart shows.
+# - 2 points: Two groupings of the same words, with their verdicts.
+#   For the student: Your example.
+# - 2 points: Points to the phrase at which the two trees part, and to its verdict.
+#   For the student: Where the difference arises.
+# - 3 points: Says that the average gives both the same verdict, since it ignores order and grouping.
+#   For the student: The comparison with a model that has no tree.
 
-# %% [markdown]
-# **Question 2 (5 points).** Give the training and dev accuracy of the 800-tree run and of the full run. Name two
-# reasons, visible in what section 7 printed, for the small run's poor dev accuracy. Why can a larger `l2` not be
-# expected to close the gap?
-
-# %% [markdown] nbgrader={"grade": true, "grade_id": "why_overfitting", "locked": false, "points": 5, "schema_version": 3, "solution": true}
-# **Model answer.** The small run reached about 98% on training sentences and about 70% on the dev set; the full run
-# about 96% and 86%. The small model has some 400,000 weights for about 10,000 rated phrases, so it can memorise them.
-# And about a fifth of the dev tokens are unknown to it, among them many of the words that carry sentiment (and with
-# `min_count` 1, the unknown word's vector was never trained). The penalty covers only `W1` and `U`, while nearly all
-# weights are embeddings; and no penalty can supply the meaning of a word that was never seen.
+# %% [markdown] tags=["full", "pytorch"]
+# ### <%= question("why_negation_is_hard", "Why is negation hard?", "four to six sentences") %>
 #
-# **Rubric.** 1: the four figures. 1: far more weights than examples. 1: unknown words. 2: the penalty misses the
-# embeddings, or cannot replace missing data (either, explained).
+# Describe what *not* does to the positive words and to the negative words in your chart. Then suppose that `compose` had
+# no ReLU. Show that the model could not then rate *not good* below *not bad* and also *very good* above *very bad*. So what
+# must a merge be able to do, if it is to negate?
 
-# %% [markdown]
-# **Question 3 (5 points).** Describe what *not* does to the positive words and to the negative words in your chart.
-# Then suppose that `compose` had no ReLU. Show that the model could not then rate *not good* below *not bad* and also
-# *very good* above *very bad*. What kind of change to `compose` would make negation easier?
-
-# %% [markdown] nbgrader={"grade": true, "grade_id": "why_negation_is_hard", "locked": false, "points": 5, "schema_version": 3, "solution": true}
+# %% [markdown] tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "why_negation_is_hard", "locked": false, "points": 3, "schema_version": 3, "solution": true}
 # **Model answer.** *Not* pulls positive words well towards negative, but negative words mostly stay negative: it
 # darkens more than it reverses. Without the ReLU, the logits of a pair (a, x) are f(a) + g(x), with f and g affine. So
 # the difference between *a good* and *a bad* is g(good) - g(bad), whatever a is: *not* and *very* must rank the two
@@ -1988,25 +2359,387 @@ if trained:
 # switching units off; a product of the two children does it directly, as in Socher et al.'s tensor network or the gates
 # of a Tree-LSTM.
 #
-# **Rubric.** 1: a description that fits their chart, for both kinds of word. 3: the children's contributions add (1),
-# so the difference between the two words does not depend on the modifier (2). 1: a multiplicative interaction, gates,
-# or a deeper composition.
+# Rubric:
+# - 0.5 points: A description that fits their chart, for both kinds of word.
+#   For the student: What your chart shows.
+# - 2 points: Shows that the children's contributions add, so that the difference between the two words does not depend on the modifier.
+#   For the student: The argument about a merge with no ReLU.
+# - 0.5 points: Says that one child must change how the other is read: a product, gates, or a deeper merge.
+#   For the student: What negation asks of a merge.
 
-# %% [markdown]
-# **Question 4 (5 points).** You need not have done the extra credit. A minibatch has 128 trees of 16 words each. How
-# many calls of `compose` does the recursive walk make? How many does batching by height make if every tree is perfectly
-# balanced, and how many if just one of them is a chain that always branches to the right? The arithmetic is the same in
-# all three cases, so why is batching faster, and why does its gain not grow in proportion to the batch size for ever?
-
-# %% [markdown] nbgrader={"grade": true, "grade_id": "why_height_batching", "locked": false, "points": 5, "schema_version": 3, "solution": true}
-# **Model answer.** Each tree has 15 inner nodes, so recursion makes 128 × 15 = 1,920 calls. Balanced trees have height
-# 4, so batching makes 4; one chain has height 15, and raises that to 15. Each call has a fixed cost (Python, dispatch,
-# recording for the backward pass) that dwarfs a 50-dimensional product, and batching pays it per height and not per
-# node. Once that cost is spread thin, the time goes to arithmetic and to copying rows, which grow with the number of
-# nodes.
+# %% [markdown] tags=["full", "pytorch"]
+# ## <%= section("A Tree-LSTM") %>
 #
-# **Rubric.** 1 each: 1,920, 4 and 15. 1: the fixed cost per call is shared. 1: the work per node remains, and comes to
-# dominate.
+# In a `TreeNet`, a word at the bottom of a deep tree is rewritten by every merge on its way up. The **Tree-LSTM** (Tai,
+# Socher and Manning, 2015) gives each node a **memory** $c$ beside its output $h$, and lets **gates**, numbers between 0
+# and 1, decide what is passed on. Each child has a forget gate of its own, so a merge can keep one half of a sentence and
+# drop the other.
+#
+# $$[i,\, f_l,\, f_r,\, o,\, u] = \text{gates}\big([h_l,\, h_r]\big)$$
+#
+# $$c = \sigma(i) \odot \tanh(u) + \sigma(f_l) \odot c_l + \sigma(f_r) \odot c_r \qquad\qquad h = \sigma(o) \odot \tanh(c)$$
+#
+# Here $\sigma$ is the sigmoid, $\odot$ multiplies entry by entry, and each of these vectors has $d$ numbers.
+
+# %% [markdown] tags=["full", "pytorch"]
+# ### <%= exercise("TreeLSTMCell", "medium", 20) %>
+#
+# A walk carries one vector for each node, and does not care what is in it. So pack both into one state, $[h, c]$, of
+# $2d$ numbers, and every PyTorch walk of this notebook runs a Tree-LSTM unchanged. The module has a single layer,
+# `gates`: an `nn.Linear` with a bias, whose output holds the five vectors in the order above. `x.chunk(n, dim)` cuts a tensor
+# into `n` equal parts.
+#
+# <details><summary>It works for a batch, and not for a single state</summary>
+#
+# A single state has no axis 1. Which number names the last axis in both?
+#
+# </details>
+#
+# <details><summary>The matrix has the wrong shape</summary>
+#
+# The gates read the children's outputs, and not their memories.
+#
+# </details>
+
+
+# %% tags=["full", "pytorch"] nbgrader={"grade": false, "grade_id": "TreeLSTMCell", "locked": false, "schema_version": 3, "solution": true}
+class TreeLSTMCell(nn.Module):
+    def __init__(self, d: int) -> None:
+        super().__init__()
+        # BEGIN SOLUTION
+        self.gates = nn.Linear(2 * d, 5 * d)
+        # END SOLUTION
+
+    def forward(
+        self, left: Float[torch.Tensor, "*batch 2*d"], right: Float[torch.Tensor, "*batch 2*d"]
+    ) -> Float[torch.Tensor, "*batch 2*d"]:
+        """The parent's state [h, c], of two such states or of each pair in a batch."""
+        # BEGIN SOLUTION
+        (h_left, c_left), (h_right, c_right) = left.chunk(2, -1), right.chunk(2, -1)
+        # Concept: the five vectors that the layer gives
+        scores = self.gates(torch.cat([h_left, h_right], -1))
+        i, f_left, f_right, o, u = scores.chunk(5, -1)
+        # Concept: what is kept of the children's memories
+        kept = f_left.sigmoid() * c_left + f_right.sigmoid() * c_right
+        # Concept: the parent's memory
+        c = i.sigmoid() * u.tanh() + kept
+        return torch.cat([o.sigmoid() * c.tanh(), c], -1)
+        # END SOLUTION
+
+
+# %% tags=["pytorch"] nbgrader={"grade": true, "grade_id": "check_TreeLSTMCell", "locked": true, "points": 6, "schema_version": 3, "solution": false}
+check("TreeLSTMCell")
+
+# %% tags=["full"] nbgrader={"grade": true, "grade_id": "check_TreeLSTMCell", "locked": true, "points": 3, "schema_version": 3, "solution": false}
+check("TreeLSTMCell")
+
+# %% [markdown] tags=["full", "pytorch"]
+# The rest of the network is provided. Three more things differ from your `TreeNet`:
+#
+# - It learns **all five ratings**, so neutral phrases teach it too. Its binary verdict weighs 3 and 4 against 0 and 1.
+# - A word's vector is its own row plus the mean of rows for its **spelling**, runs of three to five letters (Bojanowski et
+#   al., 2017). So it can guess at *unfunniest* without having seen it. The details are in `word_vectors.py`.
+# - It is trained with dropout, with your `hide_words`, and by Adam.
+#
+# `BagOfWords` is its rival in the next section. Its merge only adds, so neither order nor grouping can matter to it.
+
+
+# %% tags=["full", "pytorch"]
+class TreeLSTM(nn.Module):
+    def __init__(self, words: nn.Module, d: int, dropout: float) -> None:
+        super().__init__()
+        self.words = nn.Sequential(words, nn.Dropout(dropout), nn.Linear(d, 2 * d))
+        self.compose = TreeLSTMCell(d)
+        self.classify = nn.Sequential(nn.Dropout(dropout / 2), nn.Linear(d, 5))
+        nn.init.ones_(self.compose.gates.bias[d : 3 * d])  # At first, forget little.
+
+    def embedding(self, word: torch.Tensor) -> torch.Tensor:
+        gate, memory = self.words(word).chunk(2, -1)
+        return torch.cat([gate.sigmoid() * memory.tanh(), memory], -1)
+
+    def output(self, states: torch.Tensor) -> torch.Tensor:
+        return self.classify(states.chunk(2, -1)[0])
+
+
+class BagOfWords(nn.Module):
+    """A state is the sum of a phrase's word vectors, and then their number."""
+
+    def __init__(self, words: nn.Module, d: int, dropout: float) -> None:
+        super().__init__()
+        self.words, self.compose = nn.Sequential(words, nn.Dropout(dropout)), torch.add
+        self.classify = nn.Sequential(nn.Linear(d, d), nn.ReLU(), nn.Linear(d, 5))
+
+    def embedding(self, word: torch.Tensor) -> torch.Tensor:
+        return F.pad(self.words(word), (0, 1), value=1.0)
+
+    def output(self, states: torch.Tensor) -> torch.Tensor:
+        return self.classify(states[:, :-1] / states[:, -1:].sqrt())
+
+
+# %% [markdown] tags=["full", "pytorch"]
+# A `Plan` describes one run, and `carry_out` trains it. The same few lines serve the rest of the notebook.
+
+
+# %% tags=["full", "pytorch"]
+@dataclass(frozen=True)
+class Plan:
+    model: type[nn.Module] = TreeLSTM
+    cut: Callable[[int, np.random.Generator], int] | None = None  # Regroups; see the next section.
+    phrase_ratings: bool = True  # If False, only words and whole sentences are rated.
+    spelling: bool = True
+    pretrained: str = ""
+    width: int = 64
+    dropout: float = 0.4
+    hide_rate: float = 0.05
+    rate: float = 0.005
+    embedding_rate: float = 0.1
+    decay: float = 0.6
+    trees: int = 8544
+    epochs: int = 4
+
+
+def as_planned(plan: Plan, trees: Sequence[Tree], vocabulary: Vocabulary) -> list[FlatTree]:
+    if plan.cut:
+        cut = partial(plan.cut, rng=np.random.default_rng(0))  # type: ignore[call-arg]
+        leaves = ([node for node in post_order(tree) if node.is_leaf] for tree in trees)
+        trees = [replace(regroup(one, cut), label=tree.label) for one, tree in zip(leaves, trees)]
+    flat = flatten_all(trees, vocabulary)
+    for tree in [] if plan.phrase_ratings else flat:
+        tree.label[np.flatnonzero(~tree.is_leaf)[:-1]] = UNRATED
+    return flat
+
+
+def carry_out(
+    plan: Plan,
+    splits: Sequence[Sequence[Tree]],
+    walk: Callable[..., torch.Tensor],
+    seed: int,
+    label: str = "",
+) -> tuple[ModuleLearner, Vocabulary, dict[str, list[float]]]:
+    """Trains on the first split, and returns the learner at its best epoch on the second."""
+    # Every split's words get an id, to be looked up by spelling. Only the first's ratings teach.
+    known = build_vocabulary([tree.words for trees in splits for tree in trees], 1)
+    drawn = np.random.default_rng(seed).permutation(len(splits[0]))[: plan.trees]
+    train = as_planned(plan, [splits[0][i] for i in drawn], known)
+    dev = as_planned(plan, polar(splits[1]), known)
+    torch.manual_seed(seed)
+    words = WordVectors(known.ids, plan.width, plan.spelling, plan.pretrained)
+    learner = ModuleLearner(
+        plan.model(words, plan.width, plan.dropout),
+        Recipe(plan.rate, plan.embedding_rate, decay=plan.decay),
+        walk,
+        partial(F.cross_entropy, ignore_index=UNRATED),
+        train_step,
+    )
+    prepare = hiding(hide_words, plan.hide_rate)
+    best, history = fit(learner, train, dev, plan.epochs, 64, seed, label, prepare)
+    learner.load(best)
+    return learner, known, history
+
+
+def report(plan: Plan, learner: Learner, known: Vocabulary, trees: Sequence[Tree]) -> dict:
+    """Root accuracies in percent: binary, on all sentences and on two kinds; and five-class."""
+    logits = root_logits(learner, as_planned(plan, trees, known))
+    labels = np.array([tree.label for tree in trees])
+    right = (chance_of_positive(logits) > 0.5) == (labels > NEUTRAL)
+    found = {}
+    for kind, signs in KINDS.items():
+        has_sign = [not signs or not signs.isdisjoint(tree.words) for tree in trees]
+        if (chosen := (labels != NEUTRAL) & has_sign).any():
+            found[f"{kind} ({chosen.sum():,})"] = 100 * right[chosen].mean()
+    return found | {f"five classes ({len(trees):,})": 100 * np.mean(logits.argmax(1) == labels)}
+
+
+KINDS = {"all": set(), "negation": {"not", "n't", "no", "never", "nothing"}, "'but'": {"but"}}
+
+# %% [markdown] tags=["full", "pytorch"]
+# The run takes about half a minute, and is not graded. Expect about @LSTM% binary and @FIVE% five-class accuracy on the test set.
+#
+# **Optional: pretrained vectors**, which add about two points. Set `PRETRAINED` to the path of a GloVe file, or to
+# `"bert"` for the table of word pieces that BERT (Devlin et al., 2019) starts from. That downloads 440 MB once, and needs
+# `%pip install huggingface_hub safetensors tokenizers`.
+
+# %% tags=["settings", "full", "pytorch"]
+PRETRAINED = ""
+
+# %% tags=["full", "pytorch"]
+GATED = (*TREES, "train_step", "hide_words", "TreeLSTMCell")
+usual = Plan(trees=64, epochs=1, width=8) if QUICK else Plan()
+splits = (train_trees, dev_trees, test_trees)
+if QUICK:
+    splits = (train_trees[::4], dev_trees, test_trees[::10])
+walk = states_height_by_height if passes("node_heights", "batched_states") else stack_states
+
+if ready(*GATED):
+    plan = replace(usual, pretrained=PRETRAINED)
+    lstm, all_words, lstm_history = carry_out(plan, splits, walk, SEED, "The Tree-LSTM")
+    show_history(lstm_history, "The Tree-LSTM")
+    for kind, percent in report(plan, lstm, all_words, splits[2]).items():
+        print(f"Test sentences, {kind}: {percent:.1f}%")
+    show_negation(lstm, all_words, "What 'not' does in the Tree-LSTM")
+    my_tree = from_brackets(MY_SENTENCE)
+    show_verdicts(my_tree, lstm.logits(flatten_all([my_tree], all_words)), "Your sentence, again")
+
+# %% [markdown] tags=["full", "pytorch"]
+# ## <%= section("Does the tree matter?") %>
+#
+# This notebook began with a claim: meaning depends on grouping. But a network might do as well with any grouping, or with
+# none. To find out, we take the parser's tree away.
+
+# %% [markdown] tags=["full", "pytorch"]
+# ### <%= exercise("regroup", "medium", 15) %>
+#
+# Build a new tree over the same words, in the same order. A function `cut` decides its shape: for a phrase of $n \ge 2$
+# words, `cut(n)` says how many of them go to the left child. `Tree(label, None, left, right)` makes an inner node. Nobody
+# has rated these new phrases, so their label is `UNRATED`.
+#
+# <details><summary>RecursionError</summary>
+#
+# Which list of leaves needs no cut? And is each of your two parts shorter than the whole?
+#
+# </details>
+#
+# <details><summary>With random cuts, words go missing or come twice</summary>
+#
+# A random `cut` gives another answer each time that it is asked.
+#
+# </details>
+
+
+# %% tags=["full", "pytorch"] nbgrader={"grade": false, "grade_id": "regroup", "locked": false, "schema_version": 3, "solution": true}
+def regroup(leaves: list[Tree], cut: Callable[[int], int]) -> Tree:
+    """The root of a tree over these leaves, of which there is at least one. They keep their labels."""
+    # BEGIN SOLUTION
+    if len(leaves) == 1:
+        return leaves[0]
+    at = cut(len(leaves))
+    return Tree(UNRATED, None, regroup(leaves[:at], cut), regroup(leaves[at:], cut))
+    # END SOLUTION
+
+
+# %% tags=["pytorch"] nbgrader={"grade": true, "grade_id": "check_regroup", "locked": true, "points": 4, "schema_version": 3, "solution": false}
+check("regroup")
+
+# %% tags=["full"] nbgrader={"grade": true, "grade_id": "check_regroup", "locked": true, "points": 2, "schema_version": 3, "solution": false}
+check("regroup")
+
+
+# %% tags=["full", "pytorch"]
+def balanced(n: int, rng: np.random.Generator) -> int:
+    return n // 2
+
+
+def at_random(n: int, rng: np.random.Generator) -> int:
+    return int(rng.integers(1, n))
+
+
+if ready("post_order", "regroup"):
+    review_leaves = [node for node in post_order(review) if node.is_leaf]
+    regrouped = regroup(review_leaves, lambda n: n // 2)
+    marks = {node: node.label for node in review_leaves}
+    plots.show(
+        tree_plots.draw_tree(regrouped, "The review as a balanced tree", texts=marks),
+        "The review, cut into two halves of three words. Only the words have ratings.",
+    )
+
+# %% [markdown] tags=["full", "pytorch"]
+# A regrouped tree loses two things at once: the parser's grouping, and the ratings of the phrases. To tell them apart, we
+# also train on the parser's trees with only the words and the whole sentences rated. The bag of words is the opposite
+# case: it learns from every rated phrase, and cannot see the grouping.
+#
+# Guess the order of the five before you run the cell. It takes about two minutes.
+
+# %% tags=["full", "pytorch"]
+RIVALS: dict[str, dict] = {
+    "parser's trees": {},
+    "bag of words": {"model": BagOfWords},
+    "parser's trees, no phrase ratings": {"phrase_ratings": False},
+    "balanced trees, no phrase ratings": {"cut": balanced},
+    "random trees, no phrase ratings": {"cut": at_random},
+}
+
+
+def tested(plan: Plan, splits: Sequence[Sequence[Tree]], walk: Callable, seed: int) -> dict:
+    learner, known, _ = carry_out(plan, splits, walk, seed)
+    return report(plan, learner, known, splits[2])
+
+
+if ready(*GATED, "regroup"):
+    scores = {}
+    for name, changes in RIVALS.items():
+        plan = replace(usual, **changes)
+        scores[name] = training.remembered(name, tested, plan, splits, walk, SEED)
+        print(f"{name:34}", *(f"{kind} {one:.1f}% " for kind, one in scores[name].items()))
+    plots.show(
+        tree_plots.draw_scores(scores, "Does the tree matter?", "root accuracy (%)"),
+        "The accuracies printed above, with a panel for each kind of test sentence.",
+    )
+
+# %% [markdown] tags=["full", "pytorch"]
+# ### <%= question("does_the_tree_matter", "Does the tree matter?", "three to five sentences") %>
+#
+# Which two rows isolate the effect of the grouping, and which two that of the phrase ratings? Say what each is worth in your
+# run, and whether that changes for sentences with negation or *but*. An accuracy $p$ on $n$ sentences has a standard error of
+# about $\sqrt{p(1-p)/n}$: which of your differences do you believe?
+
+# %% [markdown] tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "does_the_tree_matter", "locked": false, "points": 2, "schema_version": 3, "solution": true}
+# **Model answer.** @MATTER
+#
+# Rubric:
+# - 1 point: Compares rows that differ in one thing only: the shapes without phrase ratings, and the parser's trees with and without them.
+#   For the student: Which comparisons are fair.
+# - 1 point: Sets the differences, also on negation or *but*, against the standard error, and claims no more than they support.
+#   For the student: How much your figures can show.
+
+# %% [markdown] tags=["full", "pytorch"]
+# ## <%= section("An experiment of your own") %>
+#
+# Ask a question of your own, and answer it with a small version of the Tree-LSTM: 1,500 training trees, three seeds, some
+# seconds a run. `MY_VARIANTS` gives each variant a name and the fields of `Plan` that it changes, as in
+# `{"narrow": {"width": 8}}`. The unchanged plan is run beside them. Some ideas:
+#
+# - Does spelling matter more when there are few trees? How much word dropout is too much?
+# - A chain is a recurrent network. Is it better read from the left, `"cut": lambda n, rng: n - 1`, or from the right? What
+#   is the fair variant to compare it with?
+# - How many sentences are the phrase ratings worth?
+#
+# **First** write down what you expect, with a size and a reason. A wrong prediction costs nothing.
+
+# %% tags=["settings", "full", "pytorch"]
+MY_PREDICTION = "Without spelling, 2 points lower: few trees leave many words unseen."  # Given: ""
+MY_VARIANTS = {"no spelling": {"spelling": False}}  # Given: {}
+
+
+# %% tags=["full", "pytorch"]
+def best_dev_accuracy(plan: Plan, seed: int) -> float:
+    return 100 * max(carry_out(plan, splits[:2], walk, seed)[2]["dev"])
+
+
+if ready(*GATED, "regroup"):
+    small = usual if QUICK else replace(usual, trees=1500, epochs=5, decay=0.8)
+    plans = {name: replace(small, **changes) for name, changes in MY_VARIANTS.items()}
+    if MY_PREDICTION and not plans:
+        print("Put at least one variant into MY_VARIANTS, and run both cells again.")
+    else:
+        variants = {"unchanged": small} | plans
+        training.experiment(MY_PREDICTION, "dev accuracy (%)", best_dev_accuracy, variants)
+
+# %% [markdown] tags=["full", "pytorch"]
+# ### <%= question("own_experiment", "Your conclusion", "four to six sentences") %>
+#
+# State your question, your prediction and the result. Is the difference larger than that between seeds? Conclude what you
+# can, and name one thing that this experiment cannot tell you.
+
+# %% [markdown] tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "own_experiment", "locked": false, "points": 3, "schema_version": 3, "solution": true}
+# **Model answer.** @OWN
+#
+# Rubric:
+# - 1 point: A clear question and a reasoned prediction, right or wrong, with variants that test it.
+#   For the student: Your question, prediction and design.
+# - 1 point: Reports the means, and sets their difference against the spread of the seeds.
+#   For the student: The result, and how sure it is.
+# - 1 point: A conclusion that the figures support, and a real limit of the experiment.
+#   For the student: Your conclusion and its limits.
 
 # %%
 summary()

@@ -122,3 +122,20 @@ def draw_bars(groups: Mapping[str, Mapping[str, float]], title: str, x_label: st
     axes.grid(False, axis="y")
     figure.legend(loc="outside lower center", ncols=len(groups))
     return figure
+
+
+def draw_scores(scores: Mapping[str, Mapping[str, float]], title: str, x_label: str) -> Figure:
+    """`scores[row name][panel name]` is the place of a dot."""
+    names = list(next(iter(scores.values())))
+    figure, panels = plt.subplots(1, len(names), sharey=True, figsize=(11, 2.8), layout="constrained", squeeze=False)
+    for axes, name in zip(panels[0], names, strict=True):
+        values = [row[name] for row in scores.values()]
+        axes.plot(values, range(len(scores)), "o", markersize=8)
+        for row, value in enumerate(values):
+            axes.annotate(f"{value:.1f}", (value, row), (7, 0), textcoords="offset points", va="center", fontsize=9)
+        axes.set_title(name, fontsize=10)
+        axes.set(xlim=(min(values) - 2, max(min(values) + 8, max(values)) + 4), ylim=(len(scores) - 0.5, -0.5))
+    panels[0, 0].set_yticks(range(len(scores)), scores)
+    figure.suptitle(title)
+    figure.supxlabel(x_label, fontsize=10)
+    return figure

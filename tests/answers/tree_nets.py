@@ -4,7 +4,6 @@ from functools import cache
 from itertools import chain
 
 import numpy as np
-import tensorflow as tf
 import torch
 import torch.nn.functional as F
 from torch import nn
@@ -67,144 +66,6 @@ def flatten__subtree_sizes(nodes, vocabulary):
         else:
             left[i], right[i] = i - 2 * len(node.right.words), i - 1
     return FlatTree(word >= 0, left, right, word, np.array([node.label for node in nodes], np.int32))
-
-
-def embed__one_hot(embeddings, word):
-    return tf.one_hot(word, embeddings.shape[0]) @ embeddings
-
-
-def embed__row_of_zeros(embeddings, word):
-    return tf.nn.embedding_lookup(tf.pad(embeddings, [[1, 0], [0, 0]]), word + 1)
-
-
-def embed__scatter(embeddings, word):
-    shape = tf.stack([tf.shape(word)[0], tf.shape(embeddings)[1]])
-    leaves = tf.cast(tf.where(word != -1), tf.int32)
-    return tf.scatter_nd(leaves, tf.gather(embeddings, tf.gather_nd(word, leaves)), shape)
-
-
-def compose__halves(left, right, W1, b1):
-    top, bottom = tf.split(W1, 2)
-    return tf.maximum(tf.matmul(left, top) + tf.matmul(right, bottom) + b1, 0)
-
-
-def compose__einsum(left, right, W1, b1):
-    d = b1.shape[0]
-    total = tf.einsum("cbi,cio->bo", tf.stack([left, right]), tf.reshape(W1, [2, d, d])) + b1
-    return total * tf.cast(total > 0, total.dtype)
-
-
-def project__bias_add(states, U, bs):
-    return tf.nn.bias_add(tf.tensordot(states, U, 1), bs)
-
-
-def project__broadcast(states, U, bs):
-    print("projecting", states.shape)
-    return bs + tf.reduce_sum(states[:, :, None] * U, axis=1)
-
-
-def tree_loss__boolean_mask(logits, labels, W1, U, l2):
-    kept = tf.not_equal(labels, 2)
-    log_p = tf.nn.log_softmax(tf.boolean_mask(logits, kept))
-    chosen = tf.one_hot(tf.boolean_mask(labels, kept) // 3, 2)
-    return -tf.reduce_sum(chosen * log_p) + 0.5 * l2 * (tf.reduce_sum(W1**2) + tf.reduce_sum(U**2))
-
-
-def tree_loss__softplus(logits, labels, W1, U, l2):
-    sign = tf.sign(tf.cast(labels, tf.float32) - 2)
-    loss = tf.reduce_sum(tf.abs(sign) * tf.nn.softplus(sign * (logits[:, 0] - logits[:, 1])))
-    if l2:
-        loss += l2 / 2 * sum(tf.norm(matrix) ** 2 for matrix in (W1, U))
-    return loss
-
-
-def recursive_states__loop(tree, vectors, merge):
-    states = tf.unstack(vectors)
-    for i in np.flatnonzero(~tree.is_leaf):
-        states[i] = merge(states[tree.left[i]], states[tree.right[i]])
-    return tf.convert_to_tensor(states)
-
-
-def recursive_states__subtree_matrices(tree, vectors, merge):
-    def below(i):
-        if tree.is_leaf[i]:
-            return vectors[i : i + 1]
-        left, right = below(tree.left[i]), below(tree.right[i])
-        return tf.concat([left, right, merge(left[-1], right[-1])[None]], 0)
-
-    return below(len(tree.word) - 1)
-
-
-def review_logits__reshape(weights, tree, walk):
-    def merge(a, b):
-        return tf.reshape(compose(tf.reshape(a, [1, -1]), tf.reshape(b, [1, -1]), weights["W1"], weights["b1"]), [-1])
-
-    return project(walk(tree, embed(weights["embeddings"], tree.word), merge), weights["U"], weights["bs"])
-
-
-def review_logits__inline(weights, tree, walk):
-    E, W1, b1, U, bs = (weights[name] for name in ("embeddings", "W1", "b1", "U", "bs"))
-    states = walk(
-        tree, embed(E, tree.word), lambda a, b: tf.nn.relu(tf.linalg.matvec(W1, tf.concat([a, b], 0), True) + b1)
-    )
-    return states @ U + bs
-
-
-def array_states__dynamic_size(tree, vectors, merge):
-    def body(states, i):
-        state = tf.cond(
-            tf.gather(tree.left, i) >= 0,
-            lambda: merge(states.read(tf.gather(tree.left, i)), states.read(tf.gather(tree.right, i))),
-            lambda: tf.gather(vectors, i),
-        )
-        return [states.write(i, state), tf.add(i, 1)]
-
-    empty = tf.TensorArray(tf.float32, size=0, dynamic_size=True, infer_shape=False, clear_after_read=False)
-    states, _ = tf.while_loop(lambda _, i: tf.less(i, tf.size(tree.word)), body, [empty, 0], parallel_iterations=1)
-    return states.stack()
-
-
-def array_states__overwrite_in_branch(tree, vectors, merge):
-    def body(i, states):
-        def merged():
-            return states.write(i, merge(states.read(tree.left[i]), states.read(tree.right[i])))
-
-        return i + 1, tf.cond(tree.is_leaf[i], lambda: states, merged)
-
-    n = tf.shape(tree.is_leaf)[0]
-    states = tf.TensorArray(tf.float32, n, clear_after_read=False).unstack(vectors)
-    return tf.while_loop(lambda i, _: i < n, body, (tf.constant(0), states))[1].gather(tf.range(n))
-
-
-def concat_states__no_counter(tree, vectors, merge):
-    def body(states):
-        i = tf.shape(states)[0]
-        row = tf.cond(
-            tree.is_leaf[i],
-            lambda: tf.gather(vectors, i),
-            lambda: merge(tf.gather(states, tree.left[i]), tf.gather(states, tree.right[i])),
-        )
-        return [tf.concat([states, tf.expand_dims(row, 0)], 0)]
-
-    return tf.while_loop(
-        lambda states: tf.shape(states)[0] < tf.size(tree.word),
-        body,
-        [vectors[:1]],
-        shape_invariants=[tf.TensorShape([None, None])],
-    )[0]
-
-
-def concat_states__columns(tree, vectors, merge):
-    def body(i, columns):
-        state = tf.cond(
-            tree.word[i] < 0, lambda: merge(columns[:, tree.left[i]], columns[:, tree.right[i]]), lambda: vectors[i]
-        )
-        return i + 1, tf.concat([columns, state[:, None]], 1)
-
-    d, first = vectors.shape[-1], tf.constant(0)
-    shapes = (first.shape, tf.TensorShape([d, None]))
-    _, columns = tf.while_loop(lambda i, _: i < tf.size(tree.left), body, (first, tf.zeros((d, 0))), shapes)
-    return tf.transpose(columns)
 
 
 class TreeNet__one_product(nn.Module):
@@ -373,3 +234,238 @@ def train_step__autograd_grad(model, optimizer, compute_loss, max_norm=5.0):
     torch.nn.utils.clip_grad_norm_(parameters, max_norm)
     optimizer.step()
     return loss.item()
+
+
+def backprop_states__recursive(tree, states, own, W1, words):
+    d = own.shape[1]
+    table, matrix, bias = np.zeros((words, d), np.float32), np.zeros((2 * d, d)), np.zeros(d)
+
+    def send(i, from_above):
+        total = own[i] + from_above
+        if tree.is_leaf[i]:
+            table[tree.word[i]] += total
+            return
+        total = np.where(states[i] == 0, 0, total)
+        bias[:] += total
+        for child, half in ((tree.left[i], slice(d)), (tree.right[i], slice(d, None))):
+            matrix[half] += states[child][:, None] * total
+            send(child, W1[half] @ total)
+
+    send(len(own) - 1, 0)
+    return [table, matrix, bias]
+
+
+def backprop_states__linear_system(tree, states, own, W1, words):
+    n, d = states.shape
+    inner = np.flatnonzero(~tree.is_leaf)
+    system = np.eye(n * d).reshape(n, d, n, d)
+    for p in inner:
+        system[[tree.left[p], tree.right[p]], :, p] -= W1.reshape(2, d, d) * np.sign(states[p])
+    delta = np.linalg.solve(system.reshape(n * d, n * d), own.ravel()).reshape(n, d)
+    errors = delta[inner] * np.sign(states[inner])
+    children = np.hstack([states[tree.left[inner]], states[tree.right[inner]]])
+    return (np.arange(words)[:, None] == tree.word) @ delta, children.T @ errors, errors.sum(0)
+
+
+def hide_words__draft_with_a_copy(tree, draws, rate):
+    shown = tree.word.copy()
+    for position in np.flatnonzero(tree.is_leaf):
+        if draws[position] < rate:
+            shown[position] = 0
+    return FlatTree(tree.is_leaf, tree.left, tree.right, shown, tree.label)
+
+
+def hide_words__all_new(tree, draws, rate):
+    fresh = FlatTree(*map(np.array, tree))
+    fresh.word[:] *= (draws >= rate) | (tree.word < 0)
+    return fresh
+
+
+class TreeLSTMCell__slices(nn.Module):
+    def __init__(self, d):
+        super().__init__()
+        self.d, self.gates = d, nn.Linear(in_features=2 * d, out_features=5 * d, bias=True)
+
+    def forward(self, left, right):
+        d = self.d
+        z = self.gates(torch.cat((left[..., :d], right[..., :d]), dim=-1))
+        i, f, g, o = torch.sigmoid(z[..., : 4 * d]).split(d, dim=-1)
+        c = i * torch.tanh(z[..., 4 * d :]) + f * left[..., d:] + g * right[..., d:]
+        return torch.cat((o * torch.tanh(c), c), dim=-1)
+
+
+class TreeLSTMCell__stacked(nn.Module):
+    def __init__(self, d):
+        super().__init__()
+        self.gates = nn.Linear(d + d, 5 * d)
+
+    def forward(self, left, right):
+        outputs, memories = torch.stack([left, right], -2).unflatten(-1, (2, -1)).unbind(-2)
+        z = self.gates(outputs.flatten(-2)).unflatten(-1, (5, -1))
+        c = (z[..., :3, :].sigmoid() * torch.cat([z[..., 4:, :].tanh(), memories], -2)).sum(-2)
+        return torch.stack([z[..., 3, :].sigmoid() * c.tanh(), c], -2).flatten(-2)
+
+
+def regroup__spans(leaves, cut):
+    def over(first, end):
+        if end - first < 2:
+            return Tree(leaves[first].label, leaves[first].word)
+        middle = first + cut(end - first)
+        right = over(middle, end)
+        return Tree(label=UNRATED, left=over(first, middle), right=right)
+
+    return over(0, len(leaves))
+
+
+def regroup__queue(leaves, cut):
+    top = Tree(UNRATED)
+    waiting = [(top, "left", leaves)]
+    for parent, side, part in waiting:
+        node = part[0] if len(part) == 1 else Tree(UNRATED)
+        setattr(parent, side, node)
+        if len(part) > 1:
+            count = cut(len(part))
+            waiting += [(node, "left", part[:count]), (node, "right", part[count:])]
+    return top.left
+
+
+# %% tags=["full"]
+import tensorflow as tf
+
+
+def embed__one_hot(embeddings, word):
+    return tf.one_hot(word, embeddings.shape[0]) @ embeddings
+
+
+def embed__row_of_zeros(embeddings, word):
+    return tf.nn.embedding_lookup(tf.pad(embeddings, [[1, 0], [0, 0]]), word + 1)
+
+
+def embed__scatter(embeddings, word):
+    shape = tf.stack([tf.shape(word)[0], tf.shape(embeddings)[1]])
+    leaves = tf.cast(tf.where(word != -1), tf.int32)
+    return tf.scatter_nd(leaves, tf.gather(embeddings, tf.gather_nd(word, leaves)), shape)
+
+
+def compose__halves(left, right, W1, b1):
+    top, bottom = tf.split(W1, 2)
+    return tf.maximum(tf.matmul(left, top) + tf.matmul(right, bottom) + b1, 0)
+
+
+def compose__einsum(left, right, W1, b1):
+    d = b1.shape[0]
+    total = tf.einsum("cbi,cio->bo", tf.stack([left, right]), tf.reshape(W1, [2, d, d])) + b1
+    return total * tf.cast(total > 0, total.dtype)
+
+
+def project__bias_add(states, U, bs):
+    return tf.nn.bias_add(tf.tensordot(states, U, 1), bs)
+
+
+def project__broadcast(states, U, bs):
+    print("projecting", states.shape)
+    return bs + tf.reduce_sum(states[:, :, None] * U, axis=1)
+
+
+def tree_loss__boolean_mask(logits, labels, W1, U, l2):
+    kept = tf.not_equal(labels, 2)
+    log_p = tf.nn.log_softmax(tf.boolean_mask(logits, kept))
+    chosen = tf.one_hot(tf.boolean_mask(labels, kept) // 3, 2)
+    return -tf.reduce_sum(chosen * log_p) + 0.5 * l2 * (tf.reduce_sum(W1**2) + tf.reduce_sum(U**2))
+
+
+def tree_loss__softplus(logits, labels, W1, U, l2):
+    sign = tf.sign(tf.cast(labels, tf.float32) - 2)
+    loss = tf.reduce_sum(tf.abs(sign) * tf.nn.softplus(sign * (logits[:, 0] - logits[:, 1])))
+    if l2:
+        loss += l2 / 2 * sum(tf.norm(matrix) ** 2 for matrix in (W1, U))
+    return loss
+
+
+def recursive_states__loop(tree, vectors, merge):
+    states = tf.unstack(vectors)
+    for i in np.flatnonzero(~tree.is_leaf):
+        states[i] = merge(states[tree.left[i]], states[tree.right[i]])
+    return tf.convert_to_tensor(states)
+
+
+def recursive_states__subtree_matrices(tree, vectors, merge):
+    def below(i):
+        if tree.is_leaf[i]:
+            return vectors[i : i + 1]
+        left, right = below(tree.left[i]), below(tree.right[i])
+        return tf.concat([left, right, merge(left[-1], right[-1])[None]], 0)
+
+    return below(len(tree.word) - 1)
+
+
+def review_logits__reshape(weights, tree, walk):
+    def merge(a, b):
+        return tf.reshape(compose(tf.reshape(a, [1, -1]), tf.reshape(b, [1, -1]), weights["W1"], weights["b1"]), [-1])
+
+    return project(walk(tree, embed(weights["embeddings"], tree.word), merge), weights["U"], weights["bs"])
+
+
+def review_logits__inline(weights, tree, walk):
+    E, W1, b1, U, bs = (weights[name] for name in ("embeddings", "W1", "b1", "U", "bs"))
+    states = walk(
+        tree, embed(E, tree.word), lambda a, b: tf.nn.relu(tf.linalg.matvec(W1, tf.concat([a, b], 0), True) + b1)
+    )
+    return states @ U + bs
+
+
+def array_states__dynamic_size(tree, vectors, merge):
+    def body(states, i):
+        state = tf.cond(
+            tf.gather(tree.left, i) >= 0,
+            lambda: merge(states.read(tf.gather(tree.left, i)), states.read(tf.gather(tree.right, i))),
+            lambda: tf.gather(vectors, i),
+        )
+        return [states.write(i, state), tf.add(i, 1)]
+
+    empty = tf.TensorArray(tf.float32, size=0, dynamic_size=True, infer_shape=False, clear_after_read=False)
+    states, _ = tf.while_loop(lambda _, i: tf.less(i, tf.size(tree.word)), body, [empty, 0], parallel_iterations=1)
+    return states.stack()
+
+
+def array_states__overwrite_in_branch(tree, vectors, merge):
+    def body(i, states):
+        def merged():
+            return states.write(i, merge(states.read(tree.left[i]), states.read(tree.right[i])))
+
+        return i + 1, tf.cond(tree.is_leaf[i], lambda: states, merged)
+
+    n = tf.shape(tree.is_leaf)[0]
+    states = tf.TensorArray(tf.float32, n, clear_after_read=False).unstack(vectors)
+    return tf.while_loop(lambda i, _: i < n, body, (tf.constant(0), states))[1].gather(tf.range(n))
+
+
+def concat_states__no_counter(tree, vectors, merge):
+    def body(states):
+        i = tf.shape(states)[0]
+        row = tf.cond(
+            tree.is_leaf[i],
+            lambda: tf.gather(vectors, i),
+            lambda: merge(tf.gather(states, tree.left[i]), tf.gather(states, tree.right[i])),
+        )
+        return [tf.concat([states, tf.expand_dims(row, 0)], 0)]
+
+    return tf.while_loop(
+        lambda states: tf.shape(states)[0] < tf.size(tree.word),
+        body,
+        [vectors[:1]],
+        shape_invariants=[tf.TensorShape([None, None])],
+    )[0]
+
+
+def concat_states__columns(tree, vectors, merge):
+    def body(i, columns):
+        state = tf.cond(
+            tree.word[i] < 0, lambda: merge(columns[:, tree.left[i]], columns[:, tree.right[i]]), lambda: vectors[i]
+        )
+        return i + 1, tf.concat([columns, state[:, None]], 1)
+
+    d, first = vectors.shape[-1], tf.constant(0)
+    shapes = (first.shape, tf.TensorShape([d, None]))
+    _, columns = tf.while_loop(lambda i, _: i < tf.size(tree.left), body, (first, tf.zeros((d, 0))), shapes)
+    return tf.transpose(columns)
