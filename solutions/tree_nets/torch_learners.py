@@ -3,6 +3,7 @@
 A learner is handed your functions, and takes its steps with them.
 """
 
+import copy
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,8 +13,9 @@ import numpy as np
 import torch
 from torch import nn
 from torch.nn.utils import parameters_to_vector
+from tree_batches import join_trees
 
-from data_scripts.sst import NEUTRAL, FlatTree, Vocabulary
+from data_scripts.sst import NEUTRAL, UNRATED, FlatTree, Vocabulary
 
 Weights = dict[str, np.ndarray]
 
@@ -51,8 +53,8 @@ def count_polar(batch: Sequence[FlatTree]) -> int:
 class ModuleLearner:
     """Trains a module that has an `output` layer. `states(model, batch)` walks a minibatch, tree after tree.
 
-    Tables of word vectors are trained by Adagrad. A minibatch uses few of their rows, so the module gets only those, and
-    no step passes over a whole table.
+    Tables of vectors are trained by Adagrad, and `optimizer` has the rest. A minibatch uses few words, so during a step
+    the module's `nn.Embedding`s hold only their rows.
     """
 
     def __init__(
@@ -65,21 +67,22 @@ class ModuleLearner:
         optimizer: Callable[..., torch.optim.Optimizer] = torch.optim.Adam,
     ) -> None:
         self.model, self.recipe, self.states, self.loss, self.train_step = model, recipe, states, loss, train_step
-        self.tables = [layer for layer in model.modules() if isinstance(layer, nn.Embedding)]
-        for table in self.tables:
+        self.predictor = model
+        tables = [layer for layer in model.modules() if isinstance(layer, nn.Embedding | nn.EmbeddingBag)]
+        for table in tables:
             table.sparse = False  # Sparse gradients cannot be clipped.
             table.requires_grad_(table.weight.requires_grad and recipe.embedding_rate != 0)
-        self.learned = [table for table in self.tables if table.weight.requires_grad]
+        self.by_word = [table for table in tables if isinstance(table, nn.Embedding)]
+        self.learned = [table for table in tables if table.weight.requires_grad]
         self.squares = [np.zeros(table.weight.shape, np.float32) for table in self.learned]
-        others = [one for one in model.parameters() if not any(one is table.weight for table in self.tables)]
+        others = [one for one in model.parameters() if not any(one is table.weight for table in tables)]
         for parameter in others:  # The fused update assumes the usual memory layout.
             parameter.data = parameter.data.contiguous()
         matrices, biases = ([one for one in others if (one.ndim > 1) == wanted] for wanted in (True, False))
         self.optimizer = optimizer([{"params": matrices}, {"params": biases}], eps=EPSILON, fused=True)
 
     def learn(self, batch: Sequence[FlatTree], epochs_done: int = 0) -> float:
-        labels = torch.from_numpy(np.concatenate([tree.label for tree in batch])).long()
-        if (labels == NEUTRAL).all():  # Nothing to learn, and a loss that is a constant 0 has no gradient.
+        if all((tree.label == NEUTRAL).all() for tree in batch):  # A loss that is a constant 0 has no gradient.
             return 0.0
         scale = self.recipe.decay**epochs_done
         matrices, biases = self.optimizer.param_groups
@@ -89,13 +92,19 @@ class ModuleLearner:
 
         def update_rows(*_: object) -> None:
             for table, whole, squares in zip(self.learned, wholes, self.squares, strict=True):
-                gradient = table.weight.grad.numpy()
-                squares[rows] = total = squares[rows] + gradient * gradient
-                whole[rows] -= scale * self.recipe.embedding_rate * gradient / (np.sqrt(total) + EPSILON)
+                gradient, used, table.weight.grad = np.asarray(table.weight.grad), rows, None
+                if table not in self.by_word:
+                    gradient = gradient[used := np.flatnonzero(gradient.any(axis=1))]
+                squares[used] = total = squares[used] + gradient * gradient
+                whole[used] -= scale * self.recipe.embedding_rate * gradient / (np.sqrt(total) + EPSILON)
 
         self.model.train()
         with self._rows_in_use(batch) as (rows, trees), self.optimizer.register_step_post_hook(update_rows):
-            return self.train_step(self.model, self.optimizer, lambda: self.loss(self._forward(trees), labels))
+            return self.train_step(self.model, self.optimizer, lambda: self._loss(trees))
+
+    def _loss(self, batch: Sequence[FlatTree]) -> torch.Tensor:
+        labels = torch.from_numpy(np.concatenate([tree.label for tree in batch])).long()
+        return self.loss(self._forward(self.model, batch), labels)
 
     @contextmanager
     def _rows_in_use(self, batch: Sequence[FlatTree]) -> Iterator[tuple[np.ndarray, list[FlatTree]]]:
@@ -103,31 +112,67 @@ class ModuleLearner:
         ids = np.unique(np.concatenate([[-1], *(tree.word for tree in batch)]))
         rows, renumbered = ids[1:], np.empty(ids[-1] + 2, np.int64)
         renumbered[ids] = np.arange(-1, len(rows))
-        wholes = [table.weight for table in self.tables]
+        wholes = [table.weight for table in self.by_word]
         try:
-            for table, whole in zip(self.tables, wholes, strict=True):
+            for table, whole in zip(self.by_word, wholes, strict=True):
                 table.weight = nn.Parameter(whole.detach().index_select(0, torch.from_numpy(rows)), whole.requires_grad)
             yield rows, [tree._replace(word=renumbered[tree.word]) for tree in batch]
         finally:
-            for table, whole in zip(self.tables, wholes, strict=True):
+            for table, whole in zip(self.by_word, wholes, strict=True):
                 table.weight = whole
 
-    def _forward(self, batch: Sequence[FlatTree]) -> torch.Tensor:
-        return self.model.output(self.states(self.model, batch))
+    def _forward(self, model: Any, batch: Sequence[FlatTree]) -> torch.Tensor:
+        return model.output(self.states(model, batch))
 
     def logits(self, batch: Sequence[FlatTree]) -> np.ndarray:
-        self.model.eval()
         with torch.no_grad():
-            return self._forward(batch).numpy()
+            return self._forward(self.predictor.eval(), batch).numpy()
 
     def weights(self) -> Weights:
-        return {name: tensor.numpy().copy() for name, tensor in self.model.state_dict().items()}
+        return {name: tensor.numpy().copy() for name, tensor in self.predictor.state_dict().items()}
 
     def load(self, weights: Weights) -> None:
-        self.model.load_state_dict({name: torch.from_numpy(array) for name, array in weights.items()})
+        self.predictor.load_state_dict({name: torch.from_numpy(array) for name, array in weights.items()})
 
     def state(self) -> list[Any]:
         return [self.model, self.optimizer, *self.squares, torch.default_generator]
+
+
+class FiveClassLearner(ModuleLearner):
+    """Learns every rating. Half of all nodes are single words, so a longer phrase counts `phrase_weight` times.
+
+    It predicts with a running average of its weights over the last hundred steps or so, which evens out their noise.
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        recipe: Recipe,
+        states: Callable[..., torch.Tensor],
+        train_step: Callable[..., float],
+        phrase_weight: float,
+    ) -> None:
+        super().__init__(model, recipe, states, nn.CrossEntropyLoss(ignore_index=UNRATED, reduction="none"), train_step)
+        self.phrase_weight = phrase_weight
+        self.predictor, self.count = copy.deepcopy(self.model), {"steps": 0}
+
+    def learn(self, batch: Sequence[FlatTree], epochs_done: int = 0) -> float:
+        loss = super().learn(batch, epochs_done)
+        rounds, rest = divmod(self.count["steps"], 10)
+        if not rest:
+            for average, present in zip(self.predictor.parameters(), self.model.parameters(), strict=True):
+                if present.requires_grad:
+                    average.detach().lerp_(present.detach(), max(0.1, 2 / (rounds + 2)))
+        self.count["steps"] += 1
+        return loss
+
+    def _loss(self, batch: Sequence[FlatTree]) -> torch.Tensor:
+        forest = join_trees(batch)
+        weights = np.where(forest.is_leaf, 1, self.phrase_weight) * (forest.label != UNRATED)
+        return super()._loss(batch) @ torch.tensor(weights / weights.sum(), dtype=torch.float32)
+
+    def state(self) -> list[Any]:
+        return [*super().state(), self.predictor, self.count]
 
 
 class TorchLearner(ModuleLearner):

@@ -39,7 +39,7 @@ import torch.nn.functional as F
 import tree_plots
 from jaxtyping import Float, Int
 from torch import nn
-from torch_learners import Learner, ModuleLearner, Recipe, Weights
+from torch_learners import Learner, Recipe, Weights
 from tree_batches import stack_states
 from tree_brackets import from_brackets
 
@@ -48,13 +48,16 @@ from data_scripts.sst import NEUTRAL, UNKNOWN, FlatTree, Tree, Vocabulary
 
 torch.set_num_threads(1)  # These operations are too small to gain from more threads, or a GPU.
 
+# %% tags=["lab"]
+from torch_learners import ModuleLearner
+
 # %% tags=["full", "pytorch"]
 import tempfile
 import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from torch_learners import TorchLearner, count_polar
+from torch_learners import FiveClassLearner, TorchLearner, count_polar
 from tree_batches import join_trees
 from word_vectors import WordVectors, read_vectors
 
@@ -2439,16 +2442,16 @@ check("TreeLSTMCell")
 # - It learns **all five ratings**, so neutral phrases teach it too. Its binary verdict weighs 3 and 4 against 0 and 1.
 # - A word's vector is its own row plus the mean of rows for its **spelling**, runs of three to five letters (Bojanowski et
 #   al., 2017). So it can guess at *unfunniest* without having seen it. The details are in `word_vectors.py`.
-# - It is trained with dropout, with your `hide_words`, and by Adam.
+# - It is trained with dropout, with your `hide_words` and by Adam, and it predicts with a running average of its weights.
 #
 # `BagOfWords` is its rival in the next section. Its merge only adds, so neither order nor grouping can matter to it.
 
 
 # %% tags=["full", "pytorch"]
 class TreeLSTM(nn.Module):
-    def __init__(self, words: nn.Module, d: int, dropout: float) -> None:
+    def __init__(self, words: WordVectors, d: int, dropout: float) -> None:
         super().__init__()
-        self.words = nn.Sequential(words, nn.Dropout(dropout), nn.Linear(d, 2 * d))
+        self.words = nn.Sequential(words, nn.Dropout(dropout), nn.Linear(words.width, 2 * d))
         self.compose = TreeLSTMCell(d)
         self.classify = nn.Sequential(nn.Dropout(dropout / 2), nn.Linear(d, 5))
         nn.init.ones_(self.compose.gates.bias[d : 3 * d])  # At first, forget little.
@@ -2464,10 +2467,10 @@ class TreeLSTM(nn.Module):
 class BagOfWords(nn.Module):
     """A state is the sum of a phrase's word vectors, and then their number."""
 
-    def __init__(self, words: nn.Module, d: int, dropout: float) -> None:
+    def __init__(self, words: WordVectors, d: int, dropout: float) -> None:
         super().__init__()
         self.words, self.compose = nn.Sequential(words, nn.Dropout(dropout)), torch.add
-        self.classify = nn.Sequential(nn.Linear(d, d), nn.ReLU(), nn.Linear(d, 5))
+        self.classify = nn.Sequential(nn.Linear(words.width, d), nn.ReLU(), nn.Linear(d, 5))
 
     def embedding(self, word: torch.Tensor) -> torch.Tensor:
         return F.pad(self.words(word), (0, 1), value=1.0)
@@ -2486,16 +2489,17 @@ class Plan:
     model: type[nn.Module] = TreeLSTM
     cut: Callable[[int, np.random.Generator], int] | None = None  # Regroups; see the next section.
     phrase_ratings: bool = True  # If False, only words and whole sentences are rated.
+    phrase_weight: float = 4.0  # In the loss, where a single word counts 1.
     spelling: bool = True
     pretrained: str = ""
+    word_width: int = 100
     width: int = 64
     dropout: float = 0.4
     hide_rate: float = 0.05
-    rate: float = 0.005
+    rate: float = 0.004
     embedding_rate: float = 0.1
-    decay: float = 0.6
     trees: int = 8544
-    epochs: int = 4
+    epochs: int = 5
 
 
 def as_planned(plan: Plan, trees: Sequence[Tree], vocabulary: Vocabulary) -> list[FlatTree]:
@@ -2515,7 +2519,7 @@ def carry_out(
     walk: Callable[..., torch.Tensor],
     seed: int,
     label: str = "",
-) -> tuple[ModuleLearner, Vocabulary, dict[str, list[float]]]:
+) -> tuple[FiveClassLearner, Vocabulary, dict[str, list[float]]]:
     """Trains on the first split, and returns the learner at its best epoch on the second."""
     # Every split's words get an id, to be looked up by spelling. Only the first's ratings teach.
     known = build_vocabulary([tree.words for trees in splits for tree in trees], 1)
@@ -2523,13 +2527,13 @@ def carry_out(
     train = as_planned(plan, [splits[0][i] for i in drawn], known)
     dev = as_planned(plan, polar(splits[1]), known)
     torch.manual_seed(seed)
-    words = WordVectors(known.ids, plan.width, plan.spelling, plan.pretrained)
-    learner = ModuleLearner(
+    words = WordVectors(known.ids, plan.word_width, plan.spelling, plan.pretrained)
+    learner = FiveClassLearner(
         plan.model(words, plan.width, plan.dropout),
-        Recipe(plan.rate, plan.embedding_rate, decay=plan.decay),
+        Recipe(plan.rate, plan.embedding_rate),
         walk,
-        partial(F.cross_entropy, ignore_index=UNRATED),
         train_step,
+        plan.phrase_weight,
     )
     prepare = hiding(hide_words, plan.hide_rate)
     best, history = fit(learner, train, dev, plan.epochs, 64, seed, label, prepare)
@@ -2564,7 +2568,7 @@ PRETRAINED = ""
 
 # %% tags=["full", "pytorch"]
 GATED = (*TREES, "train_step", "hide_words", "TreeLSTMCell")
-usual = Plan(trees=64, epochs=1, width=8) if QUICK else Plan()
+usual = Plan(trees=64, epochs=1, word_width=8, width=8) if QUICK else Plan()
 splits = (train_trees, dev_trees, test_trees)
 if QUICK:
     splits = (train_trees[::4], dev_trees, test_trees[::10])
@@ -2716,7 +2720,7 @@ def best_dev_accuracy(plan: Plan, seed: int) -> float:
 
 
 if ready(*GATED, "regroup"):
-    small = usual if QUICK else replace(usual, trees=1500, epochs=5, decay=0.8)
+    small = usual if QUICK else replace(usual, trees=1500, epochs=5)
     plans = {name: replace(small, **changes) for name, changes in MY_VARIANTS.items()}
     if MY_PREDICTION and not plans:
         print("Put at least one variant into MY_VARIANTS, and run both cells again.")

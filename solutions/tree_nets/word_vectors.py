@@ -22,7 +22,7 @@ class WordVectors(nn.Module):
 
     def __init__(self, ids: Mapping[str, int], width: int, spelling: bool, pretrained: str = "") -> None:
         super().__init__()
-        words = tuple(sorted(ids, key=ids.__getitem__))
+        words, self.width = tuple(sorted(ids, key=ids.__getitem__)), width
         # Zeros, so that a word that training never sees adds no noise to what else is known of it.
         self.own = nn.Embedding.from_pretrained(torch.zeros(len(words), width), freeze=False)
         self.others = nn.ModuleList()

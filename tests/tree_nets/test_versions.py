@@ -1,6 +1,7 @@
 """The notebook's mathematics, against independent calculations, and its trained result."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +24,7 @@ VERSIONS = [
     "static, TensorArray",
     "static, concat",
     "recursive PyTorch",
+    "stack machine",
     "batched PyTorch",
 ]
 TREES = [
@@ -143,7 +145,7 @@ def test_an_interrupt_keeps_the_best_epoch(notebook, vocabulary, weights):
 
     learner.learn = learn_once
     trees = notebook.flatten_all(TREES[:2], vocabulary)
-    best, history = notebook.fit(learner, trees, trees, epochs=5, batch_size=2, seed=0)
+    best, history = notebook.fit(learner, trees, trees, epochs=5, batch_size=2, seed=0, label="two trees")
     assert len(history["dev"]) == 1
     np.testing.assert_array_equal(best["W1"], snapshots[0]["W1"])
 
@@ -174,11 +176,15 @@ def snapshots(notebook, real_data):
     dev = notebook.flatten_all(notebook.polar(sst.load("dev")), vocabulary)
     learner = notebook.make_learner("batched PyTorch", *notebook.starting_point(vocabulary, "", 0), vocabulary)
     full, _ = notebook.fit(learner, train, dev, notebook.EPOCHS, notebook.BATCH_SIZE, 0)
-    return found | {"barely trained": snapshot(barely), "trained": snapshot(full)}
+    first, recipe = notebook.starting_point(vocabulary, "", 0)
+    (rate,) = re.findall(r"EMBEDDING_RATE = .*# Given: (.*)", "\n".join(cell.source for cell in notebook.source))
+    learner = notebook.make_learner("batched PyTorch", first, replace(recipe, embedding_rate=float(rate)), vocabulary)
+    given, _ = notebook.fit(learner, train, dev, notebook.EPOCHS, notebook.BATCH_SIZE, 0)
+    return found | {"barely trained": snapshot(barely), "as given": snapshot(given), "trained": snapshot(full)}
 
 
 @pytest.mark.parametrize(
-    ("name", "least", "most"), [("untrained", 0, 0), ("barely trained", 0, 0.5), ("trained", 1, 1)]
+    ("name", "least", "most"), [("untrained", 0, 0), ("barely trained", 0, 0.5), ("as given", 0.5, 0.8), ("trained", 1, 1)]
 )
 def test_the_grader_agrees_with_the_notebook_and_only_training_earns_the_mark(notebook, snapshots, name, least, most):
     saved, own_accuracy = snapshots[name]
