@@ -7,13 +7,14 @@ from pathlib import Path
 import nbformat
 import pytest
 from browsing import chromium
-from classroom import ROOT, Classroom
+from classroom import ASSIGNMENTS, ROOT, Classroom
 from hypothesis import settings
 
 import data_scripts
 from autograder.rehearsal.execution import execute
 from autograder.source.course import create_course
 from autograder.source.solution import Solution
+from coursekit.notebook.editions import FULL
 
 REAL_DATA = Path(os.environ.get("COURSE_DATA") or ROOT.parent / "shared" / "data").resolve()
 
@@ -23,7 +24,7 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session")
 def solution():
-    return functools.cache(lambda assignment: Solution(ROOT / "solutions" / assignment))
+    return functools.cache(lambda assignment, edition=FULL: Solution(ROOT / "solutions" / assignment, edition))
 
 
 @pytest.fixture(scope="session")
@@ -58,28 +59,51 @@ def some_data(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def released_course(tmp_path_factory):
-    """A new course with the checkout's settings and assignments, all released. Only to be read."""
-    root = create_course(tmp_path_factory.mktemp("whole") / "course").root
-    shutil.copy(ROOT / "course.toml", root)
-    Classroom(root).course("release")
-    return root
+def released(tmp_path_factory):
+    """For an edition, a new course with the checkout's settings and assignments, all released. Only to be read."""
+
+    @functools.cache
+    def course(edition):
+        room = Classroom(create_course(tmp_path_factory.mktemp(edition) / "course").root)
+        picked = "".join(f'{assignment} = "{edition}"\n' for assignment in ASSIGNMENTS)
+        room.configure(
+            (ROOT / "course.toml").read_text(encoding="utf-8").replace("[edition]\n", f"[edition]\n{picked}")
+        )
+        room.course("release")
+        return room.root
+
+    return course
 
 
 @pytest.fixture(scope="session")
-def quick_run(released_course, some_data, tmp_path_factory):
-    """Runs a solution notebook with QUICK = True in its unzipped handout. Gives that folder."""
+def released_course(released):
+    return released(FULL)
+
+
+@pytest.fixture(scope="session")
+def quick_run(released, some_data, tmp_path_factory):
+    """Runs a solved notebook with QUICK = True in its unzipped handout. Gives that folder."""
 
     @functools.cache
-    def run(assignment):
-        desk = tmp_path_factory.mktemp("desk")
-        shutil.unpack_archive(released_course / "handouts" / f"{assignment}.zip", desk)
-        notebook = Classroom(released_course, assignment).solved()
+    def run(assignment, edition):
+        desk, room = tmp_path_factory.mktemp("desk"), Classroom(released(edition), assignment, edition)
+        shutil.unpack_archive(room.root / "handouts" / f"{assignment}.zip", desk)
+        room.course("solution", assignment)
+        notebook = nbformat.read(room.root / "solved" / f"{assignment}.ipynb", 4)
         executed = execute(notebook, desk / assignment, quick=True, environment=some_data)
         nbformat.write(executed, desk / assignment / f"{assignment}.ipynb")
         return desk / assignment
 
-    return run
+    return lambda assignment, edition=FULL: run(assignment, edition)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share a released edition, or a file's fixtures, stay in one process."""
+    for item in items:
+        edition = getattr(item, "callspec", None) and item.callspec.params.get("edition")
+        group = (edition or FULL) if "released" in item.fixturenames else item.path.stem
+        item.add_marker(pytest.mark.xdist_group(group))
 
 
 @pytest.fixture

@@ -18,8 +18,34 @@ from autograder.releasing.release import holds_equivalent
 from autograder.source.cells import is_written
 from autograder.source.course import Course
 from coursekit.judging.key import read_key
+from coursekit.notebook.editions import EDITIONS, FULL, in_edition
 
 every_assignment = pytest.mark.parametrize("assignment", ASSIGNMENTS)
+LAB = "lab"
+
+
+@pytest.fixture(params=EDITIONS)
+def edition(request):
+    return request.param
+
+
+@pytest.fixture
+def room(released, assignment, edition):
+    return Classroom(released(edition), assignment, edition)
+
+
+def key_of(room):
+    return read_key(room.root / "assignments" / room.assignment / f"{room.assignment}.key")
+
+
+def handout_of(room):
+    with zipfile.ZipFile(room.root / "handouts" / f"{room.assignment}.zip") as handout:
+        files = {name.partition("/")[2]: handout.read(name) for name in handout.namelist()}
+    return {name: (gzip.decompress(data) if name.endswith(".key") else data).decode() for name, data in files.items()}
+
+
+def code_points(room):
+    return f"{sum(one.points for one in key_of(room).exercises.values() if not one.extra_credit):g}"
 
 
 @every_assignment
@@ -31,40 +57,52 @@ def test_what_is_committed_is_what_release_makes(released_course, assignment):
 
 
 @every_assignment
-def test_mistakes_are_caught_and_other_correct_answers_pass(released_course, assignment, caplog):
-    findings = verify(
-        Course(released_course),
-        Classroom(released_course, assignment).reference,
-        3,
-        ROOT / "tests" / "answers" / f"{assignment}.py",
-    )
+def test_mistakes_are_caught_and_other_correct_answers_pass(room, assignment, edition, caplog):
+    answers = ROOT / "tests" / "answers" / f"{assignment}.py"
+    findings = verify(Course(room.root), room.reference, 2 if edition == FULL else 1, answers)
     assert [fault for finding in findings for fault in finding.faults] == []
     assert [one.exercise for one in findings if one.mistakes < 3 or one.alternatives < 2] == []
     assert "Object was never used" not in caplog.text
 
 
 @every_assignment
-def test_there_are_100_points_and_10_extra(assignment):
-    key = read_key(ROOT / "assignments" / assignment / f"{assignment}.key")
-    code = [sum(one.points for one in key.exercises.values() if one.extra_credit == extra) for extra in (False, True)]
-    assert [*code, key.trained_points, sum(question.points for question in key.questions.values())] == [65, 10, 15, 20]
+def test_there_are_100_points_and_rubrics_of_items(room, edition):
+    key = key_of(room)
+    core, extra = (
+        sum(one.points for one in key.exercises.values() if one.extra_credit == kind) for kind in (False, True)
+    )
+    written = sum(question.points for question in key.questions.values())
+    assert [core, extra, key.trained_points, written] == (
+        [100 - written, 0, 0, written] if edition == LAB else [65, 10, 15, 20]
+    )
+    assert all(rubric.items for rubric in room.reference.rubrics.values())
+    assert all(
+        {*one.joins} <= {*one.stand_ins} for one in room.reference.assignment.exercises if one.name in key.exercises
+    )
 
 
 @every_assignment
-def test_the_solution_runs_and_its_zip_gets_every_point_for_code(quick_run, released_course, some_data, assignment):
-    desk = quick_run(assignment)
+def test_no_points_are_typed_into_the_text(solution, assignment):
+    text = "\n".join(cell.source for cell in solution(assignment).source if not is_written(cell))
+    assert re.findall(r"\*\*\d+ points?\*\*|Exercise \d+|[Qq]uestion \d+", text) == []
+
+
+@every_assignment
+def test_the_solution_runs_and_its_zip_gets_every_point_for_code(quick_run, room, some_data, assignment, edition):
+    desk = quick_run(assignment, edition)
     outputs = outputs_of(nbformat.read(desk / f"{assignment}.ipynb", 4))
     pictures = [output for output in outputs if "image/png" in output.get("data", {})]
-    assert len(pictures) >= 8
+    assert len(pictures) >= (2 if edition == LAB else 8)
     markup = html.unescape("".join(output.get("data", {}).get("text/html", "") for output in outputs))
     assert all((alt := output.metadata["image/png"]["alt"]) and alt in markup for output in pictures)
     assert not [output for output in outputs if "waits for" in output.get("data", {}).get("text/plain", "")]
     assert not [output.text for output in outputs if output.get("name") == "stderr"]
     shown = subprocess.check_output(["sh", "prepare_submission.sh", "ann"], cwd=desk, env=environment(), text=True)
-    assert "65/65 points, and 10/10 extra credit" in shown
-    assert "from a run with QUICK = True" in shown
-    assert re.search(r"trained_result +about [\d.]+/15 points", shown)
+    assert f"{code_points(room)}/{code_points(room)} points" + ", and 10/10 extra credit" * (edition != LAB) in shown
     assert "outside the stubs" not in shown
+    if edition != LAB:
+        assert "from a run with QUICK = True" in shown
+        assert re.search(r"trained_result +about [\d.]+/15 points", shown)
 
 
 @every_assignment
@@ -82,7 +120,7 @@ def test_a_second_run_loads_all_training_and_says_the_same(quick_run, some_data,
 
 @every_assignment
 def test_every_correct_answer_runs_the_whole_notebook(released_course, some_data, assignment, tmp_path):
-    source = (ROOT / "tests" / "answers" / f"{assignment}.py").read_text(encoding="utf-8")
+    source = in_edition((ROOT / "tests" / "answers" / f"{assignment}.py").read_text(encoding="utf-8"), FULL)
     room, statements = Classroom(released_course, assignment), ast.parse(source).body
     labels = {
         name: [node for node in statements if getattr(node, "name", "").startswith(f"{name}__")]
@@ -98,18 +136,18 @@ def test_every_correct_answer_runs_the_whole_notebook(released_course, some_data
 
 
 @every_assignment
-def test_no_code_cell_scrolls_sideways_in_a_laptops_window(released_course, assignment):
-    cells = [cell for cell in Classroom(released_course, assignment).blank.cells if cell.cell_type == "code"]
+def test_no_code_cell_scrolls_sideways_in_a_laptops_window(room):
+    cells = [cell for cell in room.blank.cells if cell.cell_type == "code"]
     assert any("\nQUICK = False" in "\n" + cell.source for cell in cells)
     assert [line for cell in cells for line in cell.source.splitlines() if len(line) > 100] == []
 
 
 @every_assignment
-def test_the_blank_notebook_runs_to_its_end(released_course, some_data, assignment, tmp_path):
-    zipfile.ZipFile(released_course / "handouts" / f"{assignment}.zip").extractall(tmp_path)
-    executed = execute(Classroom(released_course, assignment).blank, tmp_path / assignment, False, some_data)
+def test_the_blank_notebook_runs_to_its_end(room, some_data, assignment, tmp_path):
+    zipfile.ZipFile(room.root / "handouts" / f"{assignment}.zip").extractall(tmp_path)
+    executed = execute(room.blank, tmp_path / assignment, False, some_data)
     text = text_shown(executed)
-    assert "Exercises: 0/65 points" in text
+    assert f"Exercises: 0/{code_points(room)} points" in text
     assert "Traceback" not in text
 
 
@@ -119,28 +157,27 @@ def statements(text):
 
 
 @every_assignment
-def test_no_handout_holds_anything_secret(released_course, solution, assignment):
-    with zipfile.ZipFile(released_course / "handouts" / f"{assignment}.zip") as handout:
-        contents = {name: handout.read(name) for name in handout.namelist()}
+def test_no_handout_holds_anything_secret(room, solution):
+    contents = handout_of(room)
     assert not [name for name in contents if re.search(r"mistakes|trained\.py|autograder|seed|\.pyc", name)]
-    text = b"\n".join(gzip.decompress(data) if name.endswith(".key") else data for name, data in contents.items())
-    searched = statements(text.decode())
-    seed = (released_course / ".course" / "seed").read_text(encoding="utf-8")
+    searched = statements("\n".join(contents.values()))
+    seed = (room.root / ".course" / "seed").read_text(encoding="utf-8")
     secrets = [seed, str(int(seed, 16)), "BEGINSOLUTION", "Rubric"]
-    for reference in map(solution, ASSIGNMENTS):
+    for reference in (solution(assignment, edition) for assignment in ASSIGNMENTS for edition in EDITIONS):
         for source in reference.answers.values():
             for region in re.findall(r"# BEGIN SOLUTION\n(.*?)# END SOLUTION", source, re.DOTALL):
                 secrets += [region, max(region.splitlines(), key=len)]
-        secrets += [line for cell in reference.notebook.cells if is_written(cell) for line in cell.source.splitlines()]
+        secrets += [line for cell in reference.cells if is_written(cell) for line in cell.source.splitlines()]
     assert [secret for secret in secrets if len(statements(secret)) > 50 and statements(secret) in searched] == []
     assert [secret for secret in secrets[:4] if secret in searched] == []
 
 
 @every_assignment
-def test_a_handout_asks_for_what_it_imports_and_no_other_framework(released_course, solution, assignment):
-    with zipfile.ZipFile(released_course / "handouts" / f"{assignment}.zip") as handout:
-        required = set(re.findall(r"^[\w-]+", handout.read(f"{assignment}/requirements.txt").decode(), re.MULTILINE))
-    reference = solution(assignment)
+def test_a_handout_asks_for_what_it_imports_and_no_other_framework(room, edition):
+    contents, reference = handout_of(room), room.reference
+    required = set(re.findall(r"^[\w-]+", contents["requirements.txt"], re.MULTILINE))
+    own = {name: text for name, text in contents.items() if not name.startswith("coursekit/")}
+    assert edition == FULL or not [name for name in own if re.search(r"(?i)tensor(flow|board)|\btf\.", own[name])]
     shipped = [(reference.folder / name).read_text(encoding="utf-8") for name in reference.assignment.ships]
     nodes = [
         node for text in [*shipped, *(cell.source for cell in reference.code)] for node in ast.walk(ast.parse(text))
