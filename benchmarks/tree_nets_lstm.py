@@ -24,14 +24,14 @@ def main() -> int:
     parser.add_argument("--seeds", type=int, nargs="+", default=range(5))
     arguments = parser.parse_args()
     torch.set_num_threads(1)
-    splits = [sst.load(split) for split in ("train", "dev", "test")]
+    test = sst.load("test")
     missed = False
     for name in arguments.models:
         plan, runs = replace(notebook.Plan(), **rivals[name]), []
         for seed in arguments.seeds:
             began = time.process_time()
-            learner, known, history = notebook.carry_out(plan, splits, notebook.states_height_by_height, seed)
-            runs.append(notebook.report(plan, learner, known, splits[2]) | {"dev": 100 * max(history["dev"])})
+            learner, known, history = notebook.carry_out(plan, notebook.states_height_by_height, seed)
+            runs.append(notebook.report(plan, learner, known, test) | {"dev": 100 * max(history["dev"])})
             figures = ", ".join(f"{kind} {figure:.2f}" for kind, figure in runs[-1].items())
             print(f"{name}, seed {seed}: {figures}, {time.process_time() - began:.0f} CPU seconds", flush=True)
         table = np.array([list(run.values()) for run in runs])

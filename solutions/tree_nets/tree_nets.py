@@ -31,7 +31,7 @@ start("tree_nets")
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import torch
@@ -103,15 +103,17 @@ MIN_COUNT = 1  # Rarer words become UNKNOWN.
 # | `label` | 0 to 4 | 0 to 4 |
 # | `words` | A list of that one word | A list of the words below it |
 
+
 # %%
-train_trees, dev_trees, test_trees = (sst.load(split) for split in ("train", "dev", "test"))
+@cache
+def treebank(split: str) -> list[Tree]:
+    trees = sst.load(split)
+    return trees[:: len(trees) // (400 if split == "train" else 60)] if QUICK else trees
+
+
+train_trees, dev_trees, test_trees = treebank("train"), treebank("dev"), treebank("test")
 print(sst.CREDIT)
 print(f"{len(train_trees):,} training, {len(dev_trees):,} dev and {len(test_trees):,} test trees")
-if QUICK:
-    train_trees, dev_trees = (
-        train_trees[:: len(train_trees) // 500],
-        dev_trees[:: len(dev_trees) // 60],
-    )
 
 # A review from the training set, which stays with us as the running example.
 review = sst.parse(
@@ -1364,7 +1366,9 @@ def loss_on_tree(model: TreeNet, tree: FlatTree) -> torch.Tensor:
 
 if ready(*PYTORCH, "torch_states"):
     torch.manual_seed(SEED)
-    tiny_trees = [tree for tree in polar(train_trees) if len(tree.words) <= 10][::20][:8]
+    tiny_trees = [tree for tree in polar(train_trees) if len(tree.words) <= 10][
+        :: 2 if QUICK else 40
+    ][:8]
     tiny_vocabulary = build_vocabulary([tree.words for tree in tiny_trees], 1)
     tiny_set, tiny_model = flatten_all(tiny_trees, tiny_vocabulary), TreeNet(tiny_vocabulary, 16)
     # In case you chose sparse gradients, which cannot be clipped.
@@ -1664,10 +1668,8 @@ if ready(*NEEDS["stack machine"], "backprop_states"):
     toy_model = port_weights(toy_weights, toy_vocabulary)
     toy_states = stack_states(toy_model, [toy]).detach().requires_grad_()  # Cut off from the tree.
     own_losses = sentiment_loss(toy_model.output(toy_states), torch.tensor(toy.label).long())
-    (own_losses * count_polar([toy])).backward()
-    by_hand = backprop_states(
-        toy, toy_states.detach().numpy(), np.array(toy_states.grad), toy_weights["W1"], 7
-    )
+    (own,) = torch.autograd.grad(own_losses * count_polar([toy]), toy_states)
+    by_hand = backprop_states(toy, toy_states.detach().numpy(), own.numpy(), toy_weights["W1"], 7)
     named = dict(zip(("embeddings", "W1", "b1"), by_hand, strict=True))
     compare({"by hand": named, "autograd": toy_results("stack machine")})
 
@@ -1773,11 +1775,11 @@ small_version = "static, TensorArray"
 # %% tags=["full", "pytorch"]
 def small_data() -> tuple[Vocabulary, list[FlatTree], list[FlatTree]]:
     """A vocabulary, training set and dev set for the 800 sentences."""
-    candidates = polar(train_trees)
+    candidates = polar(treebank("train"))
     drawn = np.random.default_rng(SEED).permutation(len(candidates))[: 32 if QUICK else 800]
     trees = [candidates[i] for i in drawn]
     known = build_vocabulary([tree.words for tree in trees], 1)
-    return known, flatten_all(trees, known), flatten_all(polar(dev_trees), known)
+    return known, flatten_all(trees, known), flatten_all(polar(treebank("dev")), known)
 
 
 if ready(*NEEDS[small_version]):
@@ -1849,17 +1851,20 @@ def losses_with(hide: Callable[..., FlatTree], rate: float) -> list[float]:
     return fit(learner, trees, dev[:20], epochs, 64, SEED, prepare=prepare)[1]["loss"]
 
 
-def show_losses(hiders: dict[str, tuple[Callable[..., FlatTree], float]]) -> None:
-    curves = {name: training.remembered(name, losses_with, *one) for name, one in hiders.items()}
+curves: dict[str, list[float]] = {}
+
+
+def show_losses() -> None:
     plots.show(
         tree_plots.draw_lines(np.arange(1, 11), curves, "Training loss", "epoch", "nats per node"),
         "; ".join(f"{name}: {np.round(curve, 2).tolist()}" for name, curve in curves.items()),
     )
 
 
-drafts = {"no word dropout": (hide_words_draft, 0.0), "the draft": (hide_words_draft, 0.1)}
 if ready(*NEEDS["stack machine"]):
-    show_losses(drafts)
+    for name, rate in (("no word dropout", 0.0), ("the draft", 0.1)):
+        curves[name] = training.remembered(name, losses_with, hide_words_draft, rate)
+    show_losses()
 
 # %% [markdown] tags=["pytorch"]
 # ### <%= question("why_the_loss_rises", "A diagnosis", "three or four sentences") %>
@@ -1921,7 +1926,8 @@ check("hide_words")
 
 # %% tags=["full", "pytorch"]
 if ready(*NEEDS["stack machine"], "hide_words"):
-    show_losses(drafts | {"yours": (hide_words, 0.1)})
+    curves["yours"] = training.remembered("Your word dropout", losses_with, hide_words, 0.1)
+    show_losses()
 
 # %% [markdown] tags=["full", "pytorch"]
 # ## <%= section("Embeddings") %>
@@ -2211,11 +2217,11 @@ if finished:
 # <details><summary>Where do I start?</summary>
 #
 # Compare these curves with those of section <%= number("A lesson in overfitting") %>. Is this run ill in the same way? A model
-# that is much better in training than on the dev set needs another cure than one that is poor on both.
+# that has memorised its training set needs another cure than one that has not managed to learn it.
 #
 # </details>
 #
-# <details><summary>It is poor even on its training sentences, and more epochs barely help</summary>
+# <details><summary>It does not even learn its training sentences, and more epochs barely help</summary>
 #
 # Adagrad moves a weight by at most its rate in one step, and only in the steps that use it. In how many steps is $W_1$ used,
 # and in how many the vector of a typical word?
@@ -2227,7 +2233,7 @@ DIMENSIONS = 50  # At most 300.
 EPOCHS = 3
 BATCH_SIZE = 128
 RATE = 0.02  # For W1, b1, U and bs.
-EMBEDDING_RATE = 0.1  # Given: 0.002
+EMBEDDING_RATE = 0.1  # Given: 0.0015
 DECAY = 0.6  # Each epoch multiplies both rates by this.
 L2 = 0.01
 # Optional: a text file of word vectors to freeze, such as glove.6B.50d.txt from
@@ -2502,11 +2508,17 @@ class Plan:
     epochs: int = 5
 
 
+def leaves_of(tree: Tree) -> list[Tree]:
+    return [node for node in post_order(tree) if node.is_leaf]
+
+
 def as_planned(plan: Plan, trees: Sequence[Tree], vocabulary: Vocabulary) -> list[FlatTree]:
     if plan.cut:
-        cut = partial(plan.cut, rng=np.random.default_rng(0))  # type: ignore[call-arg]
-        leaves = ([node for node in post_order(tree) if node.is_leaf] for tree in trees)
-        trees = [replace(regroup(one, cut), label=tree.label) for one, tree in zip(leaves, trees)]
+        cut, rng = plan.cut, np.random.default_rng(0)
+        trees = [
+            replace(regroup(leaves_of(tree), lambda n: cut(n, rng)), label=tree.label)
+            for tree in trees
+        ]
     flat = flatten_all(trees, vocabulary)
     for tree in [] if plan.phrase_ratings else flat:
         tree.label[np.flatnonzero(~tree.is_leaf)[:-1]] = UNRATED
@@ -2514,18 +2526,14 @@ def as_planned(plan: Plan, trees: Sequence[Tree], vocabulary: Vocabulary) -> lis
 
 
 def carry_out(
-    plan: Plan,
-    splits: Sequence[Sequence[Tree]],
-    walk: Callable[..., torch.Tensor],
-    seed: int,
-    label: str = "",
+    plan: Plan, walk: Callable[..., torch.Tensor], seed: int, label: str = ""
 ) -> tuple[FiveClassLearner, Vocabulary, dict[str, list[float]]]:
-    """Trains on the first split, and returns the learner at its best epoch on the second."""
-    # Every split's words get an id, to be looked up by spelling. Only the first's ratings teach.
-    known = build_vocabulary([tree.words for trees in splits for tree in trees], 1)
-    drawn = np.random.default_rng(seed).permutation(len(splits[0]))[: plan.trees]
-    train = as_planned(plan, [splits[0][i] for i in drawn], known)
-    dev = as_planned(plan, polar(splits[1]), known)
+    """The learner at its best epoch on the dev set, its vocabulary, and the curves."""
+    # Dev and test words get ids too, so that their spelling can be looked up. No rating leaks.
+    known = build_vocabulary([tree.words for split in sst.SPLITS for tree in treebank(split)], 1)
+    drawn = np.random.default_rng(seed).permutation(len(treebank("train")))[: plan.trees]
+    train = as_planned(plan, [treebank("train")[i] for i in drawn], known)
+    dev = as_planned(plan, polar(treebank("dev")), known)
     torch.manual_seed(seed)
     words = WordVectors(known.ids, plan.word_width, plan.spelling, plan.pretrained)
     learner = FiveClassLearner(
@@ -2569,16 +2577,13 @@ PRETRAINED = ""
 # %% tags=["full", "pytorch"]
 GATED = (*TREES, "train_step", "hide_words", "TreeLSTMCell")
 usual = Plan(trees=64, epochs=1, word_width=8, width=8) if QUICK else Plan()
-splits = (train_trees, dev_trees, test_trees)
-if QUICK:
-    splits = (train_trees[::4], dev_trees, test_trees[::10])
 walk = states_height_by_height if passes("node_heights", "batched_states") else stack_states
 
 if ready(*GATED):
     plan = replace(usual, pretrained=PRETRAINED)
-    lstm, all_words, lstm_history = carry_out(plan, splits, walk, SEED, "The Tree-LSTM")
+    lstm, all_words, lstm_history = carry_out(plan, walk, SEED, "The Tree-LSTM")
     show_history(lstm_history, "The Tree-LSTM")
-    for kind, percent in report(plan, lstm, all_words, splits[2]).items():
+    for kind, percent in report(plan, lstm, all_words, test_trees).items():
         print(f"Test sentences, {kind}: {percent:.1f}%")
     show_negation(lstm, all_words, "What 'not' does in the Tree-LSTM")
     my_tree = from_brackets(MY_SENTENCE)
@@ -2638,7 +2643,7 @@ def at_random(n: int, rng: np.random.Generator) -> int:
 
 
 if ready("post_order", "regroup"):
-    review_leaves = [node for node in post_order(review) if node.is_leaf]
+    review_leaves = leaves_of(review)
     regrouped = regroup(review_leaves, lambda n: n // 2)
     marks = {node: node.label for node in review_leaves}
     plots.show(
@@ -2663,16 +2668,16 @@ RIVALS: dict[str, dict] = {
 }
 
 
-def tested(plan: Plan, splits: Sequence[Sequence[Tree]], walk: Callable, seed: int) -> dict:
-    learner, known, _ = carry_out(plan, splits, walk, seed)
-    return report(plan, learner, known, splits[2])
+def tested(plan: Plan, walk: Callable[..., torch.Tensor], seed: int) -> dict:
+    learner, known, _ = carry_out(plan, walk, seed)
+    return report(plan, learner, known, treebank("test"))
 
 
 if ready(*GATED, "regroup"):
     scores = {}
     for name, changes in RIVALS.items():
         plan = replace(usual, **changes)
-        scores[name] = training.remembered(name, tested, plan, splits, walk, SEED)
+        scores[name] = training.remembered(name, tested, plan, walk, SEED)
         print(f"{name:34}", *(f"{kind} {one:.1f}% " for kind, one in scores[name].items()))
     plots.show(
         tree_plots.draw_scores(scores, "Does the tree matter?", "root accuracy (%)"),
@@ -2716,7 +2721,7 @@ MY_VARIANTS = {"no spelling": {"spelling": False}}  # Given: {}
 
 # %% tags=["full", "pytorch"]
 def best_dev_accuracy(plan: Plan, seed: int) -> float:
-    return 100 * max(carry_out(plan, splits[:2], walk, seed)[2]["dev"])
+    return 100 * max(carry_out(plan, walk, seed)[2]["dev"])
 
 
 if ready(*GATED, "regroup"):

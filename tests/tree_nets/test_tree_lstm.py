@@ -137,7 +137,7 @@ def test_the_tree_lstm_learns_a_grammar_with_negation(notebook, tmp_path, monkey
     sst.write_practice(tmp_path)
     monkeypatch.setenv(PRACTICE_VARIABLE, str(tmp_path))
     plan = replace(notebook.Plan(), word_width=16, width=16, dropout=0, hide_rate=0, rate=0.03, epochs=4)
-    scores = notebook.tested(plan, [sst.load(split) for split in sst.SPLITS], notebook.stack_states, 0)
+    scores = notebook.tested(plan, notebook.stack_states, 0)
     assert len(scores) == 3 and min(scores.values()) > 95
 
 
