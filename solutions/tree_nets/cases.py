@@ -464,7 +464,11 @@ def call_port_weights(answer: Any, inputs: Inputs) -> Result:
         raise RuleBroken("Every parameter of the model must stay trainable.")
     left, right = torch.tensor(inputs["left"]), torch.tensor(inputs["right"])
     with torch.no_grad():
-        layers = {"left(left)": model.left(left), "right(right)": model.right(right), "output(left)": model.output(left)}
+        layers = {
+            "left(left)": model.left(left),
+            "right(right)": model.right(right),
+            "output(left)": model.output(left),
+        }
     values = {"embedding.weight": model.embedding.weight.detach(), **layers}
     return Result({f"model.{name}": value for name, value in values.items()})
 

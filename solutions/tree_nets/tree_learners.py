@@ -15,7 +15,16 @@ from tree_batches import join_trees
 from data_scripts.sst import FlatTree
 
 # Notebooks of release 0.1.0 import all of these from here.
-__all__ = ["Learner", "Recipe", "TensorFlowLearner", "TorchLearner", "Weights", "as_tensors", "count_polar", "join_trees"]
+__all__ = [
+    "Learner",
+    "Recipe",
+    "TensorFlowLearner",
+    "TorchLearner",
+    "Weights",
+    "as_tensors",
+    "count_polar",
+    "join_trees",
+]
 
 ANY_TREE = FlatTree(tf.TensorSpec([None], tf.bool), *[tf.TensorSpec([None], tf.int32)] * 4)
 

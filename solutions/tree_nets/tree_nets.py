@@ -7,16 +7,16 @@
 # sentence.
 #
 # The model fits on three lines. The hard part is that **every sentence gives the network another shape**, while deep
-# learning frameworks like to do the same thing many times. <% if lab %>In about 90 minutes you will build the network in
-# PyTorch, train it on film reviews, and watch it read sentences of your own, phrase by phrase.<% else %>You will build the
-# one model in several ways, derive its gradient by hand, race the versions, and train the winner to tell good reviews
-# from bad. Then you give it gates, and put the opening claim to the test: does the grouping really matter? Allow about
-# <%= "nine" if full else "seven" %> hours.<% endif %>
+# learning frameworks like to do the same thing many times. <% if lab %>In about 90 minutes you will build the network
+# in PyTorch, train it on film reviews, and watch it read sentences of your own, phrase by phrase.<% else %>You will
+# build the one model in several ways, derive its gradient by hand, race the versions, and train the winner to tell good
+# reviews from bad. Then you give it gates, and put the opening claim to the test: does the grouping really matter?
+# Allow about <%= "nine" if full else "seven" %> hours.<% endif %>
 #
 # <%= contents %>
 #
-# You need backpropagation and NumPy. Each piece of <% if full %>TensorFlow and <% endif %>PyTorch is shown before you need
-# it.
+# You need backpropagation and NumPy. Each piece of <% if full %>TensorFlow and <% endif %>PyTorch is shown before you
+# need it.
 #
 # The model and the data come from Socher et al., *Recursive Deep Models for Semantic Compositionality Over a Sentiment
 # Treebank* (EMNLP 2013), and the idea of backpropagating through a tree from Goller and Küchler (1996). The assignment
@@ -48,22 +48,6 @@ from data_scripts.sst import NEUTRAL, UNKNOWN, FlatTree, Tree, Vocabulary
 
 torch.set_num_threads(1)  # These operations are too small to gain from more threads, or a GPU.
 
-# %% tags=["lab"]
-from torch_learners import ModuleLearner
-
-# %% tags=["full", "pytorch"]
-import tempfile
-import time
-from dataclasses import dataclass, replace
-from pathlib import Path
-
-from torch_learners import FiveClassLearner, TorchLearner, count_polar
-from tree_batches import join_trees
-from word_vectors import WordVectors, read_vectors
-
-from coursekit import passes, save_weights
-from data_scripts.sst import UNRATED
-
 # %% tags=["full"]
 import warnings
 from contextlib import suppress
@@ -79,9 +63,22 @@ with suppress(RuntimeError):  # Too late if TensorFlow has already run, which on
 tf.get_logger().setLevel("ERROR")
 warnings.filterwarnings("ignore", "Converting sparse IndexedSlices")
 
+# %% tags=["full", "pytorch"]
+import tempfile
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from torch_learners import FiveClassLearner, TorchLearner, count_polar
+from tree_batches import join_trees
+from word_vectors import WordVectors, read_vectors
+
+from coursekit import passes, save_weights
+from data_scripts.sst import UNRATED
+
 # %% [markdown]
-# Every figure that the text tells you to expect is for these settings.<% if not lab %> Those of the graded run stand beside it,
-# in section <%= number("The full run") %>.<% endif %>
+# Every figure that the text tells you to expect is for these settings.<% if not lab %> Those of the graded run stand
+# beside it, in section <%= number("The full run") %>.<% endif %>
 
 # %% tags=["settings"]
 QUICK = False  # True shortens every run, to see that all cells work. Little is learned then.
@@ -372,8 +369,9 @@ if ready(*TREES):
 # Words and phrases live in the same space, so a merge's output can be a merge's input, and one $W_1$ serves every node
 # of every tree. A recurrent network is the special case of a tree that only ever branches to one side.
 #
-# The brackets put two states side by side, left first. So the top half of $W_1$ reads the left child and the bottom half
-# the right, which lets *man bites* differ from *bites man*. Filling in all the states of a tree is called a **walk**.
+# The brackets put two states side by side, left first. So the top half of $W_1$ reads the left child and the bottom
+# half the right, which lets *man bites* differ from *bites man*. Filling in all the states of a tree is called a
+# **walk**.
 
 
 # %%
@@ -879,7 +877,8 @@ if ready(*TENSORFLOW, "recursive_states"):
 # it loses nothing. It leaves the cost of a trace per tree, and adds that of saving and restoring.
 #
 # Rubric:
-# - 2 points: With figures from their run, says that the time goes to building (tracing, optimising) a graph that is used once.
+# - 2 points: With figures from their run, says that the time goes to building (tracing, optimising) a graph that is
+#   used once.
 #   For the student: Where the time goes, with your figures.
 # - 1 point: Says that the remedy bounds memory, and does not restore speed.
 #   For the student: What the remedy does and does not do.
@@ -887,9 +886,9 @@ if ready(*TENSORFLOW, "recursive_states"):
 # %% [markdown] tags=["full"]
 # ## <%= section("One graph for all trees") %>
 #
-# One graph can serve every tree if the control flow moves **into** it. The tree becomes data, five tensors of unknown length, and
-# because children come before parents, recursion becomes a plain loop from node 0 to the root. This **static graph** is
-# traced once.
+# One graph can serve every tree if the control flow moves **into** it. The tree becomes data, five tensors of unknown
+# length, and because children come before parents, recursion becomes a plain loop from node 0 to the root. This
+# **static graph** is traced once.
 #
 # | In Python | In a graph | Mind |
 # | --- | --- | --- |
@@ -1101,10 +1100,10 @@ if ready(*TENSORFLOW, "recursive_states", "array_states", "concat_states"):
 # cost<% endif %>. So Python's own control flow can give the network the shape of each tree: a **dynamic graph**.
 #
 # **A worked example.** A module makes its layers in `__init__`, which registers their weights. `nn.Linear(n, m)`
-# computes `x @ weight.T + bias` on the last axis of `x`, so **its `weight` has shape `[m, n]`**. `nn.Embedding(rows,
-# d)` is a table, called with a tensor of ids.<% if not full %> In a signature, `Float[torch.Tensor, "node d"]` documents
-# a float tensor and names its two axes. In your answers, **read sizes from the arguments**, since the checks use other
-# sizes than the notebook.<% endif %>
+# computes `x @ weight.T + bias` on the last axis of `x`, so **its `weight` has shape `[m, n]`**.
+# `nn.Embedding(rows, d)` is a table, called with a tensor of ids.<% if not full %> In a signature,
+# `Float[torch.Tensor, "node d"]` documents a float tensor and names its two axes. In your answers, **read sizes from
+# the arguments**, since the checks use other sizes than the notebook.<% endif %>
 
 
 # %%
@@ -1191,9 +1190,9 @@ check("TreeNet")
 # %% [markdown]
 # ### <%= exercise("torch_states", "easy" if full else "medium", 10 if full else 15) %>
 #
-# <% if full %>This is the walk of `recursive_states` in another dialect, but it looks up its own words.<% else %>Now the
-# walk. The direct way is that of `count_nodes`: to get a node's state, get its children's and merge them. The root is the
-# last node. The loss needs every node's state, not only the root's, so keep them as you go.<% endif %> Use only
+# <% if full %>This is the walk of `recursive_states` in another dialect, but it looks up its own words.<% else %>Now
+# the walk. The direct way is that of `count_nodes`: to get a node's state, get its children's and merge them. The root
+# is the last node. The loss needs every node's state, not only the root's, so keep them as you go.<% endif %> Use only
 # `model.embedding` and `model.compose`: the check passes a stand-in that has nothing else. `torch.stack` makes a matrix
 # of a list of vectors.
 #
@@ -1249,9 +1248,9 @@ check("torch_states")
 #
 # <% if full %>The classes are those of `tree_loss`, but by PyTorch's custom we take<% else %>Every rated phrase is a
 # training example, so the gradient need not travel all the way down from the root. But there are five labels and two
-# classes: **0 and 1 are class 0, 3 and 4 are class 1, and 2 is left out**. We take<% endif %> the **mean** cross-entropy
-# over the nodes that count, so that the gradient's size does not depend on the batch's.<% if not lab %> The L2 penalty on
-# $W_1$ and $U$ is left to the optimizer, which calls it `weight_decay`.<% endif %>
+# classes: **0 and 1 are class 0, 3 and 4 are class 1, and 2 is left out**. We take<% endif %> the **mean**
+# cross-entropy over the nodes that count, so that the gradient's size does not depend on the batch's.<% if not lab %>
+# The L2 penalty on $W_1$ and $U$ is left to the optimizer, which calls it `weight_decay`.<% endif %>
 #
 # `F.cross_entropy(logits, classes)` takes raw logits and classes of type `long`; its `reduction` is `"mean"`, `"sum"`
 # or `"none"`.
@@ -1398,7 +1397,8 @@ if ready(*PYTORCH, "torch_states"):
 # `TreeNet`, so that `model.compose` equals `compose` and `model.output` equals `project`.<% else %>Weights are often
 # published in another layout than your module's. Ours are saved and graded as the five arrays of section
 # <%= number("The model") %>. Load those into your `TreeNet`, so that it computes that section's equations.<% endif %>
-# Write $[h_\text{left}, h_\text{right}]\, W_1$ as a sum of two products, and compare each with what `nn.Linear` computes.
+# Write $[h_\text{left}, h_\text{right}]\, W_1$ as a sum of two products, and compare each with what `nn.Linear`
+# computes.
 #
 # <details><summary>The shapes fit, but the values differ</summary>
 #
@@ -1441,10 +1441,10 @@ check("port_weights")
 # %% [markdown]
 # ### <% if lab %>A faster walk<% else %>Many versions, one model<% endif %>
 #
-# Recursion takes half a minute for one pass over the treebank. So that you need not wait, `stack_states` is provided. It
-# gets the same states in another way, with a **stack machine** for each sentence of a minibatch: the machine pushes words
-# until a phrase ends, then pops two entries and pushes their merge. The machines run in step, and share each call of your
-# `compose`.
+# Recursion takes half a minute for one pass over the treebank. So that you need not wait, `stack_states` is provided.
+# It gets the same states in another way, with a **stack machine** for each sentence of a minibatch: the machine pushes
+# words until a phrase ends, then pops two entries and pushes their merge. The machines run in step, and share each call
+# of your `compose`.
 #
 # From here on a provided **learner** takes the steps, with your functions: `learn(batch)` trains, `logits(batch)`
 # predicts, and `weights()` gives a copy of the weights.
@@ -1515,9 +1515,9 @@ def make_learner(version: str, weights: Weights, recipe: Recipe, vocabulary: Voc
 
 
 # %% [markdown] tags=["full", "pytorch"]
-# We give <% if full %>your four walks<% else %>your walk<% endif %> and the stack machine the same weights and the same review, and
-# compare the logits and the gradient of every weight with the first row's. Expect differences below 0.00001: rounding,
-# and nothing else.
+# We give <% if full %>your four walks<% else %>your walk<% endif %> and the stack machine the same weights and the same
+# review, and compare the logits and the gradient of every weight with the first row's. Expect differences below
+# 0.00001: rounding, and nothing else.
 
 
 # %% tags=["full", "pytorch"]
@@ -1563,7 +1563,8 @@ if ready(*NEEDS["recursive PyTorch"], *NEEDS["eager TensorFlow"], "array_states"
 # - $\delta_i = \partial L / \partial h_i$ is how it changes the **whole** loss.
 #
 # **A worked example.** Let $y = x A$ for a row $x$, and let the row $\partial L / \partial y$ be known. Since
-# $y_k = \sum_j x_j A_{jk}$, an entry $x_j$ reaches the loss through every $y_k$, and the chain rule adds up these paths:
+# $y_k = \sum_j x_j A_{jk}$, an entry $x_j$ reaches the loss through every $y_k$, and the chain rule adds up these
+# paths:
 #
 # $$\frac{\partial L}{\partial x_j} = \sum_k \frac{\partial L}{\partial y_k} A_{jk},
 # \qquad\text{that is,}\qquad \frac{\partial L}{\partial x} = \frac{\partial L}{\partial y}\, A^\top$$
@@ -1571,9 +1572,11 @@ if ready(*NEEDS["recursive PyTorch"], *NEEDS["eager TensorFlow"], "array_states"
 # %% [markdown] tags=["full", "pytorch"]
 # ### <%= question("derive_backprop", "The gradient of a tree", "about five equations, each with its reason") %>
 #
-# An inner node $p$ with children $l$ and $r$ computes $z_p = [h_l, h_r]\, W_1 + b_1$ and $h_p = \operatorname{relu}(z_p)$.
+# An inner node $p$ with children $l$ and $r$ computes $z_p = [h_l, h_r]\, W_1 + b_1$ and
+# $h_p = \operatorname{relu}(z_p)$.
 #
-# 1. What is $\delta$ at the root? Given $\delta_p$, derive $\partial L / \partial z_p$, and from it $\delta_l$ and $\delta_r$.
+# 1. What is $\delta$ at the root? Given $\delta_p$, derive $\partial L / \partial z_p$, and from it $\delta_l$ and
+#    $\delta_r$.
 # 2. Derive $\partial L / \partial W_1$, $\partial L / \partial b_1$, and the gradient of the row $E[w]$ of a word $w$.
 # 3. In which order must the nodes be visited, and why?
 #
@@ -1581,18 +1584,20 @@ if ready(*NEEDS["recursive PyTorch"], *NEEDS["eager TensorFlow"], "array_states"
 
 # %% [markdown] tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "derive_backprop", "locked": false, "points": 4, "schema_version": 3, "solution": true}
 # **Model answer.** The root feeds nothing else, so there $\delta = g$. The ReLU passes the gradient where it is on:
-# $e_p = \partial L / \partial z_p = \delta_p \odot [h_p > 0]$. A child reaches the loss by two paths, its own verdict and
-# its one parent, so $[\delta_l, \delta_r] = [g_l, g_r] + e_p W_1^\top$: the left child gets the first $d$ entries. The
-# weights are shared by all inner nodes, so their uses add up: $\partial L / \partial W_1 = \sum_p [h_l, h_r]^\top e_p$ and
-# $\partial L / \partial b_1 = \sum_p e_p$. Likewise $\partial L / \partial E[w]$ is the sum of $\delta_i$ over all leaves
-# that hold $w$. A node's $\delta$ needs its parent's, so parents come first: post-order backwards will do.
+# $e_p = \partial L / \partial z_p = \delta_p \odot [h_p > 0]$. A child reaches the loss by two paths, its own verdict
+# and its one parent, so $[\delta_l, \delta_r] = [g_l, g_r] + e_p W_1^\top$: the left child gets the first $d$ entries.
+# The weights are shared by all inner nodes, so their uses add up:
+# $\partial L / \partial W_1 = \sum_p [h_l, h_r]^\top e_p$ and $\partial L / \partial b_1 = \sum_p e_p$. Likewise
+# $\partial L / \partial E[w]$ is the sum of $\delta_i$ over all leaves that hold $w$. A node's $\delta$ needs its
+# parent's, so parents come first: post-order backwards will do.
 #
 # Rubric:
 # - 1 point: Masks $\delta_p$ by where the parent's ReLU is on.
 #   For the student: The gradient through the non-linearity.
 # - 1 point: Gives each child its own $g$ plus its half of $e_p W_1^\top$, and the root $g$ alone.
 #   For the student: All the paths from a child to the loss.
-# - 1 point: Sums the outer products for $W_1$, and $e_p$ for $b_1$, over the inner nodes; and $\delta$ over a word's leaves.
+# - 1 point: Sums the outer products for $W_1$, and $e_p$ for $b_1$, over the inner nodes; and $\delta$ over a word's
+#   leaves.
 #   For the student: The gradients of the weights.
 # - 1 point: Visits parents before children, because a child's $\delta$ needs its parent's.
 #   For the student: The order of the visits, and its reason.
@@ -1600,8 +1605,8 @@ if ready(*NEEDS["recursive PyTorch"], *NEEDS["eager TensorFlow"], "array_states"
 # %% [markdown] tags=["full", "pytorch"]
 # ### <%= exercise("backprop_states", "hard", 35) %>
 #
-# Turn your derivation into NumPy. The forward pass has been done, and it kept every $h_i$ but no $z_p$: you will find that
-# you do not need them. The ReLU's slope at 0 counts as 0. `np.outer(a, b)` is the matrix $a^\top b$ of two rows.
+# Turn your derivation into NumPy. The forward pass has been done, and it kept every $h_i$ but no $z_p$: you will find
+# that you do not need them. The ReLU's slope at 0 counts as 0. `np.outer(a, b)` is the matrix $a^\top b$ of two rows.
 #
 # <details><summary>Right for two words, wrong for three</summary>
 #
@@ -1676,10 +1681,11 @@ if ready(*NEEDS["stack machine"], "backprop_states"):
 # %% [markdown]
 # ## <% if lab %><%= section("Training") %><% else %><%= section("A lesson in overfitting") %><% endif %>
 #
-# The loop below <% if not lab %>serves every run from now on. It <% endif %>measures **root accuracy**, the share of non-neutral
-# sentences whose root gets the right class, and keeps the weights of the epoch that did best on the dev set. The learner uses
-# Adagrad (Duchi et al., 2011), which gives each weight its own rate: large for a rare word's vector, small for the
-# much-used $W_1$. `training.steps` saves a run as it goes, so you can interrupt it, or restart the kernel, and go on.
+# The loop below <% if not lab %>serves every run from now on. It <% endif %>measures **root accuracy**, the share of
+# non-neutral sentences whose root gets the right class, and keeps the weights of the epoch that did best on the dev
+# set. The learner uses Adagrad (Duchi et al., 2011), which gives each weight its own rate: large for a rare word's
+# vector, small for the much-used $W_1$. `training.steps` saves a run as it goes, so you can interrupt it, or restart
+# the kernel, and go on.
 
 
 # %%
@@ -1742,6 +1748,8 @@ def show_history(history: dict[str, list[float]], title: str) -> None:
 # sentences that the network has never seen. Socher et al. report 82.4% for this kind of model.
 
 # %% tags=["lab"]
+from torch_learners import ModuleLearner
+
 trained = None
 if ready(*PYTORCH):
     torch.manual_seed(SEED)
@@ -1801,15 +1809,15 @@ if ready(*NEEDS[small_version]):
 # %% [markdown] tags=["full", "pytorch"]
 # ### <%= question("why_overfitting", "The gap", "three to five sentences") %>
 #
-# Give this run's training and dev accuracy. Name two reasons, visible in what the cell printed, for the gap between them.
-# Why can a larger `l2` not be expected to close it?
+# Give this run's training and dev accuracy. Name two reasons, visible in what the cell printed, for the gap between
+# them. Why can a larger `l2` not be expected to close it?
 
 # %% [markdown] tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "why_overfitting", "locked": false, "points": 3, "schema_version": 3, "solution": true}
 # **Model answer.** The run reached about 98% on its training sentences and about 70% on the dev set. The model has some
-# 400,000 weights for about 10,000 rated phrases, so it can memorise them. And about a fifth of the dev tokens are unknown
-# to it, among them many of the words that carry sentiment (and with `min_count` 1, the unknown word's vector was never
-# trained). The penalty covers only `W1` and `U`, while nearly all weights are embeddings; and no penalty can supply the
-# meaning of a word that was never seen.
+# 400,000 weights for about 10,000 rated phrases, so it can memorise them. And about a fifth of the dev tokens are
+# unknown to it, among them many of the words that carry sentiment (and with `min_count` 1, the unknown word's vector
+# was never trained). The penalty covers only `W1` and `U`, while nearly all weights are embeddings; and no penalty can
+# supply the meaning of a word that was never seen.
 #
 # Rubric:
 # - 1 point: Gives the accuracies, and says that there are far more weights than examples.
@@ -1825,8 +1833,8 @@ if ready(*NEEDS[small_version]):
 # **Word dropout** (Iyyer et al., 2015) is a cheap way to make memorising harder. Each time that a tree is used in
 # training, every word has a small chance of being shown as `UNKNOWN`, so the network cannot lean on any one word.
 #
-# Here is a first draft. It raises no error, and if you call it on a tree, the right words are hidden. But look at what it
-# does to the small run, with one word in ten hidden.
+# Here is a first draft. It raises no error, and if you call it on a tree, the right words are hidden. But look at what
+# it does to the small run, with one word in ten hidden.
 
 
 # %% tags=["full", "pytorch"]
@@ -1869,8 +1877,8 @@ if ready(*NEEDS["stack machine"]):
 # %% [markdown] tags=["pytorch"]
 # ### <%= question("why_the_loss_rises", "A diagnosis", "three or four sentences") %>
 #
-# Hiding words should raise the training loss. What about this curve tells you that something else is wrong too? Name the
-# cause, and work out what share of the words is hidden in the tenth epoch.
+# Hiding words should raise the training loss. What about this curve tells you that something else is wrong too? Name
+# the cause, and work out what share of the words is hidden in the tenth epoch.
 
 # %% [markdown] tags=["pytorch"] nbgrader={"grade": true, "grade_id": "why_the_loss_rises", "locked": false, "points": 3, "schema_version": 3, "solution": true}
 # **Model answer.** Dropout makes every epoch equally hard, so the loss should fall and level off above the plain run's.
@@ -2016,11 +2024,11 @@ if ready("build_vocabulary", "frozen_embedding"):
 # %% [markdown] tags=["full", "pytorch"]
 # ## <%= section("All nodes of equal height at once") %>
 #
-# The best cure for overfitting is more data, and for that we want speed. Ordinary minibatches do not suit trees, because
-# no two have the same shape. But call a leaf's **height** 0, and any other node's one more than its taller child's.
-# Nodes of equal height never depend on each other, in one tree or in many. So one call can merge all nodes of height 1 in
-# a minibatch, the next all of height 2, and so on. This is the idea of *dynamic batching* (Looks et al., *Deep Learning
-# with Dynamic Computation Graphs*, 2017).
+# The best cure for overfitting is more data, and for that we want speed. Ordinary minibatches do not suit trees,
+# because no two have the same shape. But call a leaf's **height** 0, and any other node's one more than its taller
+# child's. Nodes of equal height never depend on each other, in one tree or in many. So one call can merge all nodes of
+# height 1 in a minibatch, the next all of height 2, and so on. This is the idea of *dynamic batching* (Looks et al.,
+# *Deep Learning with Dynamic Computation Graphs*, 2017).
 
 # %% [markdown] tags=["full", "pytorch"]
 # ### <%= question("why_height_batching", "Counting calls", "three numbers and two or three sentences") %>
@@ -2096,8 +2104,8 @@ if passes(*TREES, "node_heights"):
 # ### <%= exercise("batched_states", "hard", 35) %>
 #
 # Keep all states in one `[node, d]` tensor. Fill in the leaves, then go up height by height: pick out the children's
-# rows, compose them, and put the results in place. PyTorch can differentiate through
-# `states[rows] = values`. `np.flatnonzero(condition)` gives the positions where a condition holds. The check counts your calls of
+# rows, compose them, and put the results in place. PyTorch can differentiate through `states[rows] = values`.
+# `np.flatnonzero(condition)` gives the positions where a condition holds. The check counts your calls of
 # `model.compose`, and allows **one per height** above 0.
 #
 # <details><summary>Index out of range in self</summary>
@@ -2151,8 +2159,8 @@ check("batched_states")
 # ## <%= section("The race") %>
 #
 # Every version that passes its checks now takes the same training step on the same 128 trees, and then predicts them. A
-# warm-up comes first<% if full %>, so that a static graph's one trace is not counted. The two slowest versions work tree by
-# tree anyway, so they get only the first few<% endif %>. Write down the order that you expect.
+# warm-up comes first<% if full %>, so that a static graph's one trace is not counted. The two slowest versions work
+# tree by tree anyway, so they get only the first few<% endif %>. Write down the order that you expect.
 
 
 # %% tags=["full", "pytorch"]
@@ -2196,35 +2204,36 @@ if finished:
     )
 
 # %% [markdown] tags=["full", "pytorch"]
-# Your figures depend on your machine, and the ratios less so. Expect <% if full %>a static graph to train dozens of times as
-# fast as a graph per tree, and <% endif %>batching by height to train twenty times as fast as recursive PyTorch, or more.
+# Your figures depend on your machine, and the ratios less so. Expect <% if full %>a static graph to train dozens of
+# times as fast as a graph per tree, and <% endif %>batching by height to train twenty times as fast as recursive
+# PyTorch, or more.
 #
 # ## <%= section("The full run") %>
 #
 # **<%= points("trained_result") %> points** · about 25 minutes
 #
 # The winner now trains on all 8,544 trees. All versions take the same steps, so the choice changes the wait and not the
-# result. Your saved weights are marked on root accuracy over the 1,821 non-neutral test sentences: **all points at 82%**,
-# none at 65%, and in proportion between. Socher et al. report 82.4% for this kind of model.
+# result. Your saved weights are marked on root accuracy over the 1,821 non-neutral test sentences: **all points at
+# 82%**, none at 65%, and in proportion between. Socher et al. report 82.4% for this kind of model.
 #
-# **The settings as given earn about two thirds of the points.** Run them, read the curves, and decide what to change. One or
-# two changes are enough, and a good run reaches about 85% on the dev set. After a change, run the settings cell and the
-# one below it again. A worse run never replaces better weights.
+# **The settings as given earn about two thirds of the points.** Run them, read the curves, and decide what to change.
+# One or two changes are enough, and a good run reaches about 85% on the dev set. After a change, run the settings cell
+# and the one below it again. A worse run never replaces better weights.
 #
-# Decide by the dev set. The test set is public, and a score that you have tuned on no longer says how a model does on new
-# reviews.
+# Decide by the dev set. The test set is public, and a score that you have tuned on no longer says how a model does on
+# new reviews.
 #
 # <details><summary>Where do I start?</summary>
 #
-# Compare these curves with those of section <%= number("A lesson in overfitting") %>. Is this run ill in the same way? A model
-# that has memorised its training set needs another cure than one that has not managed to learn it.
+# Compare these curves with those of section <%= number("A lesson in overfitting") %>. Is this run ill in the same way?
+# A model that has memorised its training set needs another cure than one that has not managed to learn it.
 #
 # </details>
 #
 # <details><summary>It does not even learn its training sentences, and more epochs barely help</summary>
 #
-# Adagrad moves a weight by at most its rate in one step, and only in the steps that use it. In how many steps is $W_1$ used,
-# and in how many the vector of a typical word?
+# Adagrad moves a weight by at most its rate in one step, and only in the steps that use it. In how many steps is $W_1$
+# used, and in how many the vector of a typical word?
 #
 # </details>
 
@@ -2339,9 +2348,9 @@ if trained:
 # %% [markdown] tags=["lab"] nbgrader={"grade": true, "grade_id": "what_grouping_does", "locked": false, "points": 10, "schema_version": 3, "solution": true}
 # **Model answer.** *Not* pulls the positive words far towards negative, but the negative words mostly stay negative: it
 # darkens more than it reverses. Any pair will do, such as `(not dull) (but wonderful)` against
-# `not (dull (but wonderful))`: in the second, *not* meets a positive phrase and pulls the whole down, while in the first it
-# is spent on *dull*. `AverageWord` gives both the same verdict, because they have the same words, and a mean depends on
-# neither order nor grouping.
+# `not (dull (but wonderful))`: in the second, *not* meets a positive phrase and pulls the whole down, while in the
+# first it is spent on *dull*. `AverageWord` gives both the same verdict, because they have the same words, and a mean
+# depends on neither order nor grouping.
 #
 # Rubric:
 # - 3 points: A description that fits their chart, for both kinds of word.
@@ -2356,9 +2365,9 @@ if trained:
 # %% [markdown] tags=["full", "pytorch"]
 # ### <%= question("why_negation_is_hard", "Why is negation hard?", "four to six sentences") %>
 #
-# Describe what *not* does to the positive words and to the negative words in your chart. Then suppose that `compose` had
-# no ReLU. Show that the model could not then rate *not good* below *not bad* and also *very good* above *very bad*. So what
-# must a merge be able to do, if it is to negate?
+# Describe what *not* does to the positive words and to the negative words in your chart. Then suppose that `compose`
+# had no ReLU. Show that the model could not then rate *not good* below *not bad* and also *very good* above *very bad*.
+# So what must a merge be able to do, if it is to negate?
 
 # %% [markdown] tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "why_negation_is_hard", "locked": false, "points": 3, "schema_version": 3, "solution": true}
 # **Model answer.** *Not* pulls positive words well towards negative, but negative words mostly stay negative: it
@@ -2371,7 +2380,8 @@ if trained:
 # Rubric:
 # - 0.5 points: A description that fits their chart, for both kinds of word.
 #   For the student: What your chart shows.
-# - 2 points: Shows that the children's contributions add, so that the difference between the two words does not depend on the modifier.
+# - 2 points: Shows that the children's contributions add, so that the difference between the two words does not depend
+#   on the modifier.
 #   For the student: The argument about a merge with no ReLU.
 # - 0.5 points: Says that one child must change how the other is read: a product, gates, or a deeper merge.
 #   For the student: What negation asks of a merge.
@@ -2380,13 +2390,14 @@ if trained:
 # ## <%= section("A Tree-LSTM") %>
 #
 # In a `TreeNet`, a word at the bottom of a deep tree is rewritten by every merge on its way up. The **Tree-LSTM** (Tai,
-# Socher and Manning, 2015) gives each node a **memory** $c$ beside its output $h$, and lets **gates**, numbers between 0
-# and 1, decide what is passed on. Each child has a forget gate of its own, so a merge can keep one half of a sentence and
-# drop the other.
+# Socher and Manning, 2015) gives each node a **memory** $c$ beside its output $h$, and lets **gates**, numbers between
+# 0 and 1, decide what is passed on. Each child has a forget gate of its own, so a merge can keep one half of a sentence
+# and drop the other.
 #
 # $$[i,\, f_l,\, f_r,\, o,\, u] = \text{gates}\big([h_l,\, h_r]\big)$$
 #
-# $$c = \sigma(i) \odot \tanh(u) + \sigma(f_l) \odot c_l + \sigma(f_r) \odot c_r \qquad\qquad h = \sigma(o) \odot \tanh(c)$$
+# $$c = \sigma(i) \odot \tanh(u) + \sigma(f_l) \odot c_l + \sigma(f_r) \odot c_r
+# \qquad\qquad h = \sigma(o) \odot \tanh(c)$$
 #
 # Here $\sigma$ is the sigmoid, $\odot$ multiplies entry by entry, and each of these vectors has $d$ numbers.
 
@@ -2395,8 +2406,8 @@ if trained:
 #
 # A walk carries one vector for each node, and does not care what is in it. So pack both into one state, $[h, c]$, of
 # $2d$ numbers, and every PyTorch walk of this notebook runs a Tree-LSTM unchanged. The module has a single layer,
-# `gates`: an `nn.Linear` with a bias, whose output holds the five vectors in the order above. `x.chunk(n, dim)` cuts a tensor
-# into `n` equal parts.
+# `gates`: an `nn.Linear` with a bias, whose output holds the five vectors in the order above. `x.chunk(n, dim)` cuts a
+# tensor into `n` equal parts.
 #
 # <details><summary>It works for a batch, and not for a single state</summary>
 #
@@ -2446,9 +2457,10 @@ check("TreeLSTMCell")
 # The rest of the network is provided. Three more things differ from your `TreeNet`:
 #
 # - It learns **all five ratings**, so neutral phrases teach it too. Its binary verdict weighs 3 and 4 against 0 and 1.
-# - A word's vector is its own row plus the mean of rows for its **spelling**, runs of three to five letters (Bojanowski et
-#   al., 2017). So it can guess at *unfunniest* without having seen it. The details are in `word_vectors.py`.
-# - It is trained with dropout, with your `hide_words` and by Adam, and it predicts with a running average of its weights.
+# - A word's vector is its own row plus the mean of rows for its **spelling**, runs of three to five letters (Bojanowski
+#   et al., 2017). So it can guess at a test word that training never saw. The details are in `word_vectors.py`.
+# - It is trained with dropout, with your `hide_words` and by Adam, and it predicts with a running average of its
+#   weights.
 #
 # `BagOfWords` is its rival in the next section. Its merge only adds, so neither order nor grouping can matter to it.
 
@@ -2495,17 +2507,17 @@ class Plan:
     model: type[nn.Module] = TreeLSTM
     cut: Callable[[int, np.random.Generator], int] | None = None  # Regroups; see the next section.
     phrase_ratings: bool = True  # If False, only words and whole sentences are rated.
-    phrase_weight: float = 4.0  # In the loss, where a single word counts 1.
+    phrase_weight: float = 8.0  # In the loss, where a single word counts 1.
     spelling: bool = True
     pretrained: str = ""
     word_width: int = 100
     width: int = 64
-    dropout: float = 0.4
-    hide_rate: float = 0.05
-    rate: float = 0.004
-    embedding_rate: float = 0.1
+    dropout: float = 0.3
+    hide_rate: float = 0.15
+    rate: float = 0.003
+    embedding_rate: float = 0.2
     trees: int = 8544
-    epochs: int = 5
+    epochs: int = 4
 
 
 def leaves_of(tree: Tree) -> list[Tree]:
@@ -2565,11 +2577,12 @@ def report(plan: Plan, learner: Learner, known: Vocabulary, trees: Sequence[Tree
 KINDS = {"all": set(), "negation": {"not", "n't", "no", "never", "nothing"}, "'but'": {"but"}}
 
 # %% [markdown] tags=["full", "pytorch"]
-# The run takes about half a minute, and is not graded. Expect about @LSTM% binary and @FIVE% five-class accuracy on the test set.
+# The run takes about half a minute, and is not graded. Expect about 86% binary and 48% five-class accuracy on the
+# test set.
 #
 # **Optional: pretrained vectors**, which add about two points. Set `PRETRAINED` to the path of a GloVe file, or to
-# `"bert"` for the table of word pieces that BERT (Devlin et al., 2019) starts from. That downloads 440 MB once, and needs
-# `%pip install huggingface_hub safetensors tokenizers`.
+# `"bert"` for the table of word pieces that BERT (Devlin et al., 2019) starts from. That downloads 440 MB once, and
+# needs `%pip install huggingface_hub safetensors tokenizers`.
 
 # %% tags=["settings", "full", "pytorch"]
 PRETRAINED = ""
@@ -2580,10 +2593,11 @@ usual = Plan(trees=64, epochs=1, word_width=8, width=8) if QUICK else Plan()
 walk = states_height_by_height if passes("node_heights", "batched_states") else stack_states
 
 if ready(*GATED):
-    plan = replace(usual, pretrained=PRETRAINED)
-    lstm, all_words, lstm_history = carry_out(plan, walk, SEED, "The Tree-LSTM")
+    lstm_plan = replace(usual, pretrained=PRETRAINED)
+    lstm, all_words, lstm_history = carry_out(lstm_plan, walk, SEED, "The Tree-LSTM")
     show_history(lstm_history, "The Tree-LSTM")
-    for kind, percent in report(plan, lstm, all_words, test_trees).items():
+    lstm_scores = report(lstm_plan, lstm, all_words, test_trees)
+    for kind, percent in lstm_scores.items():
         print(f"Test sentences, {kind}: {percent:.1f}%")
     show_negation(lstm, all_words, "What 'not' does in the Tree-LSTM")
     my_tree = from_brackets(MY_SENTENCE)
@@ -2592,15 +2606,15 @@ if ready(*GATED):
 # %% [markdown] tags=["full", "pytorch"]
 # ## <%= section("Does the tree matter?") %>
 #
-# This notebook began with a claim: meaning depends on grouping. But a network might do as well with any grouping, or with
-# none. To find out, we take the parser's tree away.
+# This notebook began with a claim: meaning depends on grouping. But a network might do as well with any grouping, or
+# with none. To find out, we take the parser's tree away.
 
 # %% [markdown] tags=["full", "pytorch"]
 # ### <%= exercise("regroup", "medium", 15) %>
 #
 # Build a new tree over the same words, in the same order. A function `cut` decides its shape: for a phrase of $n \ge 2$
-# words, `cut(n)` says how many of them go to the left child. `Tree(label, None, left, right)` makes an inner node. Nobody
-# has rated these new phrases, so their label is `UNRATED`.
+# words, `cut(n)` says how many of them go to the left child. `Tree(label, None, left, right)` makes an inner node.
+# Nobody has rated these new phrases, so their label is `UNRATED`.
 #
 # <details><summary>RecursionError</summary>
 #
@@ -2617,7 +2631,7 @@ if ready(*GATED):
 
 # %% tags=["full", "pytorch"] nbgrader={"grade": false, "grade_id": "regroup", "locked": false, "schema_version": 3, "solution": true}
 def regroup(leaves: list[Tree], cut: Callable[[int], int]) -> Tree:
-    """The root of a tree over these leaves, of which there is at least one. They keep their labels."""
+    """The root of a tree over these leaves, which keep their labels. There is at least one."""
     # BEGIN SOLUTION
     if len(leaves) == 1:
         return leaves[0]
@@ -2652,15 +2666,14 @@ if ready("post_order", "regroup"):
     )
 
 # %% [markdown] tags=["full", "pytorch"]
-# A regrouped tree loses two things at once: the parser's grouping, and the ratings of the phrases. To tell them apart, we
-# also train on the parser's trees with only the words and the whole sentences rated. The bag of words is the opposite
-# case: it learns from every rated phrase, and cannot see the grouping.
+# A regrouped tree loses two things at once: the parser's grouping, and the ratings of the phrases. To tell them apart,
+# we also train on the parser's trees with only the words and the whole sentences rated. The bag of words is the
+# opposite case: it learns from every rated phrase, and cannot see the grouping.
 #
 # Guess the order of the five before you run the cell. It takes about two minutes.
 
 # %% tags=["full", "pytorch"]
 RIVALS: dict[str, dict] = {
-    "parser's trees": {},
     "bag of words": {"model": BagOfWords},
     "parser's trees, no phrase ratings": {"phrase_ratings": False},
     "balanced trees, no phrase ratings": {"cut": balanced},
@@ -2674,11 +2687,14 @@ def tested(plan: Plan, walk: Callable[..., torch.Tensor], seed: int) -> dict:
 
 
 if ready(*GATED, "regroup"):
-    scores = {}
-    for name, changes in RIVALS.items():
-        plan = replace(usual, **changes)
-        scores[name] = training.remembered(name, tested, plan, walk, SEED)
-        print(f"{name:34}", *(f"{kind} {one:.1f}% " for kind, one in scores[name].items()))
+    scores = {"parser's trees": lstm_scores}
+    print("Root accuracy. In brackets is the number of test sentences.")
+    print(f"{'':33}", *(f"{kind:>20}" for kind in lstm_scores))
+    for name in [*scores, *RIVALS]:
+        if name in RIVALS:
+            plan = replace(lstm_plan, **RIVALS[name])
+            scores[name] = training.remembered(name, tested, plan, walk, SEED)
+        print(f"{name:33}", *(f"{percent:19.1f}%" for percent in scores[name].values()))
     plots.show(
         tree_plots.draw_scores(scores, "Does the tree matter?", "root accuracy (%)"),
         "The accuracies printed above, with a panel for each kind of test sentence.",
@@ -2687,29 +2703,32 @@ if ready(*GATED, "regroup"):
 # %% [markdown] tags=["full", "pytorch"]
 # ### <%= question("does_the_tree_matter", "Does the tree matter?", "three to five sentences") %>
 #
-# Which two rows isolate the effect of the grouping, and which two that of the phrase ratings? Say what each is worth in your
-# run, and whether that changes for sentences with negation or *but*. An accuracy $p$ on $n$ sentences has a standard error of
-# about $\sqrt{p(1-p)/n}$: which of your differences do you believe?
+# Which two rows isolate the effect of the grouping, and which two that of the phrase ratings? Say what each is worth in
+# your run, and whether that changes for sentences with negation or *but*. An accuracy $p$ on $n$ sentences has a
+# standard error of about $\sqrt{p(1-p)/n}$: which of your differences do you believe?
 
 # %% [markdown] tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "does_the_tree_matter", "locked": false, "points": 2, "schema_version": 3, "solution": true}
-# **Model answer.** @MATTER
+# **Model answer.** The last three rows differ in the grouping alone, and the first and third in the phrase ratings
+# alone. The standard error is about 0.9 points on all sentences, and over 2 on those with negation or *but*.
 #
 # Rubric:
-# - 1 point: Compares rows that differ in one thing only: the shapes without phrase ratings, and the parser's trees with and without them.
+# - 1 point: Compares rows that differ in one thing only: the shapes without phrase ratings, and the parser's trees with
+#   and without them.
 #   For the student: Which comparisons are fair.
-# - 1 point: Sets the differences, also on negation or *but*, against the standard error, and claims no more than they support.
+# - 1 point: Sets the differences, also on negation or *but*, against the standard error, and claims no more than they
+#   support.
 #   For the student: How much your figures can show.
 
 # %% [markdown] tags=["full", "pytorch"]
 # ## <%= section("An experiment of your own") %>
 #
-# Ask a question of your own, and answer it with a small version of the Tree-LSTM: 1,500 training trees, three seeds, some
-# seconds a run. `MY_VARIANTS` gives each variant a name and the fields of `Plan` that it changes, as in
+# Ask a question of your own, and answer it with a small version of the Tree-LSTM: 1,500 training trees, three seeds,
+# some seconds a run. `MY_VARIANTS` gives each variant a name and the fields of `Plan` that it changes, as in
 # `{"narrow": {"width": 8}}`. The unchanged plan is run beside them. Some ideas:
 #
 # - Does spelling matter more when there are few trees? How much word dropout is too much?
-# - A chain is a recurrent network. Is it better read from the left, `"cut": lambda n, rng: n - 1`, or from the right? What
-#   is the fair variant to compare it with?
+# - A chain is a recurrent network. Is it better read from the left, `"cut": lambda n, rng: n - 1`, or from the right?
+#   What is the fair variant to compare it with?
 # - How many sentences are the phrase ratings worth?
 #
 # **First** write down what you expect, with a size and a reason. A wrong prediction costs nothing.
@@ -2736,11 +2755,11 @@ if ready(*GATED, "regroup"):
 # %% [markdown] tags=["full", "pytorch"]
 # ### <%= question("own_experiment", "Your conclusion", "four to six sentences") %>
 #
-# State your question, your prediction and the result. Is the difference larger than that between seeds? Conclude what you
-# can, and name one thing that this experiment cannot tell you.
+# State your question, your prediction and the result. Is the difference larger than that between seeds? Conclude what
+# you can, and name one thing that this experiment cannot tell you.
 
 # %% [markdown] tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "own_experiment", "locked": false, "points": 3, "schema_version": 3, "solution": true}
-# **Model answer.** @OWN
+# **Model answer.** Any honest account will do. For instance: does spelling matter when there are few trees?
 #
 # Rubric:
 # - 1 point: A clear question and a reasoned prediction, right or wrong, with variants that test it.

@@ -18,7 +18,7 @@ PRETRAINED_SCALE = 0.3  # The deviation that pretrained vectors are brought to.
 
 
 class WordVectors(nn.Module):
-    """Called like an `nn.Embedding`. It adds up a word's own row, its spelling's, and its projected pretrained vector."""
+    """Called like an `nn.Embedding`. It adds a word's own row, its spelling's, and its projected pretrained one."""
 
     def __init__(self, ids: Mapping[str, int], width: int, spelling: bool, pretrained: str = "") -> None:
         super().__init__()

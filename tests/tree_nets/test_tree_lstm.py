@@ -127,7 +127,7 @@ def test_regrouping_gives_balanced_trees_and_every_shape(notebook):
 
 
 def test_the_three_shapes_learn_from_the_same_ratings(notebook, vocabulary):
-    for changes in list(notebook.RIVALS.values())[2:]:
+    for changes in list(notebook.RIVALS.values())[1:]:
         (flat,) = notebook.as_planned(replace(notebook.Plan(), **changes), [REVIEW], vocabulary)
         assert flat.label[flat.label != sst.UNRATED].tolist() == [4, 2, 2, 2, 1, 3, 1]
     assert sst.UNRATED not in notebook.flatten_all([REVIEW], vocabulary)[0].label

@@ -184,7 +184,8 @@ def snapshots(notebook, real_data):
 
 
 @pytest.mark.parametrize(
-    ("name", "least", "most"), [("untrained", 0, 0), ("barely trained", 0, 0.5), ("as given", 0.5, 0.8), ("trained", 1, 1)]
+    ("name", "least", "most"),
+    [("untrained", 0, 0), ("barely trained", 0, 0.5), ("as given", 0.5, 0.8), ("trained", 1, 1)],
 )
 def test_the_grader_agrees_with_the_notebook_and_only_training_earns_the_mark(notebook, snapshots, name, least, most):
     saved, own_accuracy = snapshots[name]
