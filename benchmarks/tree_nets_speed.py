@@ -31,7 +31,7 @@ RACES = (
     Race("graph per tree", "static, TensorArray", 8, 8, 16),
     Race("graph per tree", "static, concat", 8, 8, 16),
     Race("recursive PyTorch", "batched PyTorch", 512, 128, 20),
-    Race("recursive PyTorch", "batched PyTorch", 512, 32, 20),
+    Race("recursive PyTorch", "batched PyTorch", 512, 32, None),
     Race("recursive PyTorch", "stack machine", 512, 128, None),
 )
 

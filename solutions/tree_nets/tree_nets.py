@@ -1744,7 +1744,7 @@ def show_history(history: dict[str, list[float]], title: str) -> None:
 
 
 # %% [markdown] tags=["lab"]
-# Now all 8,544 training trees, three times over. It takes some seconds. Guessing scores 50%; expect about 85% on
+# Now all 8,544 training trees, three times over. It takes some seconds. Guessing scores 50%; expect 84-85% on
 # sentences that the network has never seen. Socher et al. report 82.4% for this kind of model.
 
 # %% tags=["lab"]
@@ -2347,10 +2347,9 @@ if trained:
 
 # %% [markdown] tags=["lab"] nbgrader={"grade": true, "grade_id": "what_grouping_does", "locked": false, "points": 10, "schema_version": 3, "solution": true}
 # **Model answer.** *Not* pulls the positive words far towards negative, but the negative words mostly stay negative: it
-# darkens more than it reverses. Any pair will do, such as `(not dull) (but wonderful)` against
-# `not (dull (but wonderful))`: in the second, *not* meets a positive phrase and pulls the whole down, while in the
-# first it is spent on *dull*. `AverageWord` gives both the same verdict, because they have the same words, and a mean
-# depends on neither order nor grouping.
+# darkens more than it reverses. Any pair of groupings will do. A good place to look is what *not* is joined to: with
+# only one word it weakens that word, and with a whole positive phrase it pulls the sentence down. `AverageWord` gives
+# both the same verdict, because they have the same words, and a mean depends on neither order nor grouping.
 #
 # Rubric:
 # - 3 points: A description that fits their chart, for both kinds of word.
@@ -2745,7 +2744,8 @@ def best_dev_accuracy(plan: Plan, seed: int) -> float:
 
 if ready(*GATED, "regroup"):
     small = usual if QUICK else replace(usual, trees=1500, epochs=5)
-    plans = {name: replace(small, **changes) for name, changes in MY_VARIANTS.items()}
+    mine: dict[str, dict] = MY_VARIANTS
+    plans = {name: replace(small, **changes) for name, changes in mine.items()}
     if MY_PREDICTION and not plans:
         print("Put at least one variant into MY_VARIANTS, and run both cells again.")
     else:
