@@ -77,8 +77,8 @@ from coursekit import passes, save_weights
 from data_scripts.sst import UNRATED
 
 # %% [markdown]
-# Every figure that the text tells you to expect is for these settings.<% if not lab %> Those of the graded run stand
-# beside it, in section <%= number("The full run") %>.<% endif %>
+# Every result that the text tells you to expect is for `QUICK = False`.<% if not lab %> The graded run has further
+# settings, in section <%= number("The full run") %>.<% endif %>
 
 # %% tags=["settings"]
 QUICK = False  # True shortens every run, to see that all cells work. Little is learned then.
@@ -435,10 +435,10 @@ print("tf.boolean_mask:", tf.boolean_mask(demo_table, demo_mask).numpy().tolist(
 print("tf.concat:      ", tf.concat([demo_table, demo_table], axis=0).shape)
 
 # %% [markdown] tags=["full"]
-# Two rules hold for all TensorFlow answers. **Read sizes from the arguments**, since the checks use other sizes than
-# the notebook. And **use only TensorFlow operations on tensors**: no `.numpy()`, `len`, `if` or `for`. Section
-# <%= number("One graph for all trees") %> puts these very functions in a graph, where a tensor has no value yet and the
-# number of nodes is unknown.
+# Two rules hold for the four answers of this section. **Read sizes from the arguments**, since the checks use other
+# sizes than the notebook. And **use only TensorFlow operations on tensors**: no `.numpy()`, `len`, `if` or `for`.
+# Section <%= number("One graph for all trees") %> puts these very functions in a graph, where a tensor has no value yet
+# and the number of nodes is unknown.
 
 # %% [markdown] tags=["full"]
 # ### <%= exercise("embed", "medium", 10) %>
@@ -870,14 +870,14 @@ if ready(*TENSORFLOW, "recursive_states"):
 # A graph is meant to save time. Compare your seconds a tree with graphs and without. The arithmetic is the same, so
 # where does the extra time go? Which problem does the checkpoint remedy solve, and which does it leave?
 
-# %% [markdown] tags=["full"] nbgrader={"grade": true, "grade_id": "why_static_is_faster", "locked": false, "points": 3, "schema_version": 3, "solution": true}
+# %% [markdown] tags=["full"] nbgrader={"grade": true, "grade_id": "why_static_is_faster", "locked": false, "points": 2, "schema_version": 3, "solution": true}
 # **Model answer.** A graph per tree took several times as long as eager execution. Tracing runs the whole Python walk,
 # records hundreds of operations and their gradients, and optimises the graph, all for a single use: a graph saves time
 # only when it runs many times. Dropping the graphs bounds the memory that old ones hold, and the equal losses show that
 # it loses nothing. It leaves the cost of a trace per tree, and adds that of saving and restoring.
 #
 # Rubric:
-# - 2 points: With figures from their run, says that the time goes to building (tracing, optimising) a graph that is
+# - 1 point: With figures from their run, says that the time goes to building (tracing, optimising) a graph that is
 #   used once.
 #   For the student: Where the time goes, with your figures.
 # - 1 point: Says that the remedy bounds memory, and does not restore speed.
@@ -1062,7 +1062,9 @@ def concat_states(
 check("concat_states")
 
 # %% [markdown] tags=["full"]
-# How large is each graph? The recursive walk's grows with the sentence. A loop's is the same for all sentences.
+# How large is each graph? The recursive walk's grows with the sentence. A loop's is the same for all sentences. The two
+# loops differ when they run: `tf.concat` copies all earlier rows for each new one, so its work grows with the square of
+# the length. That is what a `TensorArray` is for.
 
 
 # %% tags=["full"]
@@ -1097,7 +1099,8 @@ if ready(*TENSORFLOW, "recursive_states", "array_states", "concat_states"):
 # ## <%= section("PyTorch") %>
 #
 # PyTorch records the operations of each forward pass afresh<% if full %>, as eager TensorFlow does, but at little
-# cost<% endif %>. So Python's own control flow can give the network the shape of each tree: a **dynamic graph**.
+# cost<% endif %>. So Python's own control flow can give the network the shape of each tree<% if not full %>: a
+# **dynamic graph**<% endif %>.
 #
 # **A worked example.** A module makes its layers in `__init__`, which registers their weights. `nn.Linear(n, m)`
 # computes `x @ weight.T + bias` on the last axis of `x`, so **its `weight` has shape `[m, n]`**.
@@ -1249,8 +1252,9 @@ check("torch_states")
 # <% if full %>The classes are those of `tree_loss`, but by PyTorch's custom we take<% else %>Every rated phrase is a
 # training example, so the gradient need not travel all the way down from the root. But there are five labels and two
 # classes: **0 and 1 are class 0, 3 and 4 are class 1, and 2 is left out**. We take<% endif %> the **mean**
-# cross-entropy over the nodes that count, so that the gradient's size does not depend on the batch's.<% if not lab %>
-# The L2 penalty on $W_1$ and $U$ is left to the optimizer, which calls it `weight_decay`.<% endif %>
+# cross-entropy over the nodes that count, so that the gradient's size does not depend on how many there
+# are.<% if not lab %> The L2 penalty on $W_1$ and $U$ is left to the optimizer, which calls it
+# `weight_decay`.<% endif %>
 #
 # `F.cross_entropy(logits, classes)` takes raw logits and classes of type `long`; its `reduction` is `"mean"`, `"sum"`
 # or `"none"`.
@@ -1380,7 +1384,7 @@ if ready(*PYTORCH, "torch_states"):
                 for tree in tiny_set
             ]
         )
-        for _ in range(10 if QUICK else 40)
+        for _ in range(40)
     ]
     print(f"Loss: {tiny_losses[0]:.3f} in the first epoch, {tiny_losses[-1]:.3f} in the last")
     plots.show(
@@ -1610,19 +1614,13 @@ if ready(*NEEDS["recursive PyTorch"], *NEEDS["eager TensorFlow"], "array_states"
 #
 # <details><summary>Right for two words, wrong for three</summary>
 #
-# With three words, an inner node has a parent. Is its $\delta$ complete at the moment when you use it?
+# With three words, an inner node has a parent. Print its $\delta$ where you use it, and compare with your derivation.
 #
 # </details>
 #
 # <details><summary>Only the embeddings' gradient is wrong, and only in the largest tree</summary>
 #
 # Look at that tree's word ids. Beware also that `table[ids] += rows` changes each row of the table once at most.
-#
-# </details>
-#
-# <details><summary>My answer changed `own`</summary>
-#
-# `a = b` gives an array a second name, and `+=` then changes it under both.
 #
 # </details>
 
@@ -1683,9 +1681,11 @@ if ready(*NEEDS["stack machine"], "backprop_states"):
 #
 # The loop below <% if not lab %>serves every run from now on. It <% endif %>measures **root accuracy**, the share of
 # non-neutral sentences whose root gets the right class, and keeps the weights of the epoch that did best on the dev
-# set. The learner uses Adagrad (Duchi et al., 2011), which gives each weight its own rate: large for a rare word's
-# vector, small for the much-used $W_1$. `training.steps` saves a run as it goes, so you can interrupt it, or restart
-# the kernel, and go on.
+# set. The learner uses Adagrad (Duchi et al., 2011): a weight's first step is as long as its rate, and later ones
+# shrink as its gradients add up. A `Recipe` has one rate for the word vectors and one for the rest.<% if full %> The
+# learners reconcile the two frameworks' losses: each descends the minibatch's summed `tree_loss`, divided by its number
+# of rated nodes.<% endif %> `training.steps` saves a run as it goes, so you can interrupt it, or restart the kernel,
+# and go on.
 
 
 # %%
@@ -1799,7 +1799,10 @@ if ready(*NEEDS[small_version]):
     print(f"{np.mean(dev_words == 0):.0%} of the dev tokens are unknown")
 
     small_learner = make_learner(
-        small_version, small_weights, Recipe(0.05, 0.05, l2=0.02), small_vocabulary
+        small_version,
+        small_weights,
+        Recipe(rate=0.05, embedding_rate=0.05, l2=0.02),
+        small_vocabulary,
     )
     _, small_history = fit(
         small_learner, small_set, small_dev, 2 if QUICK else 5, 16, SEED, "The small run"
@@ -1812,7 +1815,7 @@ if ready(*NEEDS[small_version]):
 # Give this run's training and dev accuracy. Name two reasons, visible in what the cell printed, for the gap between
 # them. Why can a larger `l2` not be expected to close it?
 
-# %% [markdown] tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "why_overfitting", "locked": false, "points": 3, "schema_version": 3, "solution": true}
+# %% [markdown] tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "why_overfitting", "locked": false, "points": 2, "schema_version": 3, "solution": true}
 # **Model answer.** The run reached about 98% on its training sentences and about 70% on the dev set. The model has some
 # 400,000 weights for about 10,000 rated phrases, so it can memorise them. And about a fifth of the dev tokens are
 # unknown to it, among them many of the words that carry sentiment (and with `min_count` 1, the unknown word's vector
@@ -1820,9 +1823,9 @@ if ready(*NEEDS[small_version]):
 # supply the meaning of a word that was never seen.
 #
 # Rubric:
-# - 1 point: Gives the accuracies, and says that there are far more weights than examples.
+# - 0.5 points: Gives the accuracies, and says that there are far more weights than examples.
 #   For the student: Your figures, and a reason that lies in the model.
-# - 1 point: Names the unknown words.
+# - 0.5 points: Names the unknown words.
 #   For the student: A reason that lies in the data.
 # - 1 point: Explains that the penalty misses the embeddings, or that it cannot replace missing data.
 #   For the student: What the penalty can and cannot do.
@@ -1874,13 +1877,20 @@ if ready(*NEEDS["stack machine"]):
         curves[name] = training.remembered(name, losses_with, hide_words_draft, rate)
     show_losses()
 
-# %% [markdown] tags=["pytorch"]
+# %% [markdown] tags=["full", "pytorch"]
 # ### <%= question("why_the_loss_rises", "A diagnosis", "three or four sentences") %>
 #
 # Hiding words should raise the training loss. What about this curve tells you that something else is wrong too? Name
 # the cause, and work out what share of the words is hidden in the tenth epoch.
+#
+# <details><summary>I cannot see anything wrong</summary>
+#
+# The first epochs are fine. What could differ in the tenth? Make a tree with `flatten`, call the draft on it several
+# times with new draws, and print each result.
+#
+# </details>
 
-# %% [markdown] tags=["pytorch"] nbgrader={"grade": true, "grade_id": "why_the_loss_rises", "locked": false, "points": 3, "schema_version": 3, "solution": true}
+# %% [markdown] tags=["pytorch"] nbgrader={"grade": true, "grade_id": "why_the_loss_rises", "locked": false, "points": 4, "schema_version": 3, "solution": true}
 # **Model answer.** Dropout makes every epoch equally hard, so the loss should fall and level off above the plain run's.
 # This one turns and climbs steadily: the task gets harder with time. A slice of a NumPy array is a view, so the draft
 # writes into the training set itself, and a word once hidden never comes back. In the tenth epoch $1 - 0.9^{10}$, about
@@ -1889,22 +1899,29 @@ if ready(*NEEDS["stack machine"]):
 # Rubric:
 # - 1 point: Says that the loss climbs over the epochs, where correct dropout would only shift it up.
 #   For the student: What the curve's shape shows.
-# - 1 point: Says that the slice is a view, so that the training trees are changed for good.
+# - 2 points: Says that the slice is a view, so that the training trees are changed for good.
 #   For the student: The cause.
 # - 1 point: About 65% (61% if counted before the tenth epoch).
+#   For the student: The share of hidden words.
+
+# %% [markdown] tags=["full"] nbgrader={"grade": true, "grade_id": "why_the_loss_rises", "locked": false, "points": 2, "schema_version": 3, "solution": true}
+# **Model answer.** Dropout makes every epoch equally hard, so the loss should fall and level off above the plain run's.
+# This one turns and climbs steadily: the task gets harder with time. A slice of a NumPy array is a view, so the draft
+# writes into the training set itself, and a word once hidden never comes back. In the tenth epoch $1 - 0.9^{10}$, about
+# 65%, of the words are hidden.
+#
+# Rubric:
+# - 0.5 points: Says that the loss climbs over the epochs, where correct dropout would only shift it up.
+#   For the student: What the curve's shape shows.
+# - 1 point: Says that the slice is a view, so that the training trees are changed for good.
+#   For the student: The cause.
+# - 0.5 points: About 65% (61% if counted before the tenth epoch).
 #   For the student: The share of hidden words.
 
 # %% [markdown] tags=["full", "pytorch"]
 # ### <%= exercise("hide_words", "medium", 15) %>
 #
-# Find out what is wrong with the draft, and write the function as it should be.
-#
-# <details><summary>I cannot see anything wrong</summary>
-#
-# The first epochs are fine. What could differ in the tenth? Make a tree with `flatten`, call the draft on it several
-# times with new draws, and print each result.
-#
-# </details>
+# Now write the function as it should be.
 #
 # <details><summary>My inner nodes have become words</summary>
 #
@@ -2160,7 +2177,7 @@ check("batched_states")
 #
 # Every version that passes its checks now takes the same training step on the same 128 trees, and then predicts them. A
 # warm-up comes first<% if full %>, so that a static graph's one trace is not counted. The two slowest versions work
-# tree by tree anyway, so they get only the first few<% endif %>. Write down the order that you expect.
+# tree by tree anyway, so they get only the first few<% endif %>. Guess the order before you run it.
 
 
 # %% tags=["full", "pytorch"]
@@ -2216,9 +2233,10 @@ if finished:
 # result. Your saved weights are marked on root accuracy over the 1,821 non-neutral test sentences: **all points at
 # 82%**, none at 65%, and in proportion between. Socher et al. report 82.4% for this kind of model.
 #
-# **The settings as given earn about two thirds of the points.** Run them, read the curves, and decide what to change.
-# One or two changes are enough, and a good run reaches about 85% on the dev set. After a change, run the settings cell
-# and the one below it again. A worse run never replaces better weights.
+# **The settings as given earn about two thirds of the points.** Run them, read the curves and how far the weights have
+# moved, and decide what to change. Try a rate in factors of three or ten. One or two changes are enough, and a good run
+# reaches about 85% on the dev set. After a change, run the settings cell and the one below it again. A worse run never
+# replaces better weights.
 #
 # Decide by the dev set. The test set is public, and a score that you have tuned on no longer says how a model does on
 # new reviews.
@@ -2290,6 +2308,9 @@ elif not VECTOR_FILE or ready("frozen_embedding"):
         {"words": np.array(sorted(vocabulary.ids, key=vocabulary.ids.__getitem__)), **best_weights}
     )
     show_history(history, f"{len(train_set):,} trees")
+    for name in ("embeddings", "W1", "U"):
+        first, moved = first_weights[name], best_weights[name] - first_weights[name]
+        print(f"{name}: a typical entry began at ±{first.std():.3f}, and moved {moved.std():.3f}")
     trained = make_learner(winner, best_weights, recipe, vocabulary)
 
 # %% tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "check_trained_result", "locked": true, "points": 15, "schema_version": 3, "solution": false}
@@ -2453,9 +2474,10 @@ check("TreeLSTMCell")
 check("TreeLSTMCell")
 
 # %% [markdown] tags=["full", "pytorch"]
-# The rest of the network is provided. Three more things differ from your `TreeNet`:
+# The rest of the network is provided. Some more things differ from your `TreeNet`:
 #
-# - It learns **all five ratings**, so neutral phrases teach it too. Its binary verdict weighs 3 and 4 against 0 and 1.
+# - It learns **all five ratings**, so neutral phrases teach it too. A phrase counts eight times as much as a single
+#   word. Its binary verdict weighs 3 and 4 against 0 and 1.
 # - A word's vector is its own row plus the mean of rows for its **spelling**, runs of three to five letters (Bojanowski
 #   et al., 2017). So it can guess at a test word that training never saw. The details are in `word_vectors.py`.
 # - It is trained with dropout, with your `hide_words` and by Adam, and it predicts with a running average of its
@@ -2497,7 +2519,8 @@ class BagOfWords(nn.Module):
 
 
 # %% [markdown] tags=["full", "pytorch"]
-# A `Plan` describes one run, and `carry_out` trains it. The same few lines serve the rest of the notebook.
+# A `Plan` describes one run, `carry_out` trains it, and `report` tests it. Read the fields of `Plan`, which you will
+# change in your own experiment; the rest you can skim.
 
 
 # %% tags=["full", "pytorch"]
@@ -2665,9 +2688,8 @@ if ready("post_order", "regroup"):
     )
 
 # %% [markdown] tags=["full", "pytorch"]
-# A regrouped tree loses two things at once: the parser's grouping, and the ratings of the phrases. To tell them apart,
-# we also train on the parser's trees with only the words and the whole sentences rated. The bag of words is the
-# opposite case: it learns from every rated phrase, and cannot see the grouping.
+# Here are four rivals of the last section's run, with the same settings. *No phrase ratings* means that only the words
+# and the whole sentences are rated, as in any regrouped tree.
 #
 # Guess the order of the five before you run the cell. It takes about two minutes.
 
@@ -2700,19 +2722,20 @@ if ready(*GATED, "regroup"):
     )
 
 # %% [markdown] tags=["full", "pytorch"]
-# ### <%= question("does_the_tree_matter", "Does the tree matter?", "three to five sentences") %>
+# ### <%= question("does_the_tree_matter", "Does the tree matter?", "four to six sentences") %>
 #
-# Which two rows isolate the effect of the grouping, and which two that of the phrase ratings? Say what each is worth in
-# your run, and whether that changes for sentences with negation or *but*. An accuracy $p$ on $n$ sentences has a
-# standard error of about $\sqrt{p(1-p)/n}$: which of your differences do you believe?
+# A friend compares the first row with the last, and concludes that the parser's grouping is worth that whole gap. Which
+# comparison would be fair, and what does it show, on all sentences and on those with negation or *but*? Allow for
+# chance: an accuracy $p$ on $n$ sentences has a standard error of $\sqrt{p(1-p)/n}$, and a difference of two up to
+# $\sqrt{2}$ times that.
 
 # %% [markdown] tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "does_the_tree_matter", "locked": false, "points": 2, "schema_version": 3, "solution": true}
 # **Model answer.** The last three rows differ in the grouping alone, and the first and third in the phrase ratings
 # alone. The standard error is about 0.9 points on all sentences, and over 2 on those with negation or *but*.
 #
 # Rubric:
-# - 1 point: Compares rows that differ in one thing only: the shapes without phrase ratings, and the parser's trees with
-#   and without them.
+# - 1 point: Sees that the first and last rows also differ in the phrase ratings, and compares the parser's trees
+#   without them instead.
 #   For the student: Which comparisons are fair.
 # - 1 point: Sets the differences, also on negation or *but*, against the standard error, and claims no more than they
 #   support.
