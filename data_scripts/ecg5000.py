@@ -7,8 +7,12 @@ import numpy as np
 
 from data_scripts.sources import DataFile, Download, fetch
 
-CREDIT = "ECG5000: Y. Chen and E. Keogh, UCR Time Series Archive, from record chf07 of PhysioNet's BIDMC CHF database."
+CREDIT = (
+    "ECG5000: Y. Chen and E. Keogh, UCR Time Series Archive, from record chf07 of the BIDMC Congestive Heart Failure "
+    "Database (Baim et al., J Am Coll Cardiol 7(3), 1986) on PhysioNet (Goldberger et al., Circulation 101(23), 2000)."
+)
 LENGTH = 140
+# The files only number the classes. These are the usual names; a few sources swap the third and the fourth.
 CLASS_NAMES = ("normal", "R-on-T", "ventricular", "supraventricular", "unclassified")
 NORMAL = 0
 

@@ -1,6 +1,7 @@
 """The inputs of every exercise, and how it is called. The stand-ins have the right shapes and other mathematics."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,37 +9,41 @@ import torch
 from torch import Tensor, nn
 
 from coursekit.calls import Counted, counting, name_outputs
-from coursekit.spec import Assignment, Exercise, Inputs, Result, Rule, RuleBroken, TrainedResult
-from coursekit.torch_calls import differentiate
+from coursekit.inputs import Rng, Sizes, drawn, normal, positive, shape, size, sizes
+from coursekit.spec import Assignment, Exercise, Inputs, Result, Rule, RuleBroken, TrainedResult, edge
+from coursekit.torch_calls import differentiate, module_call, run_module, step_call
 
-Rng = np.random.Generator
-Shapes = dict[str, tuple[int, ...]]
-
-# Lengths, and the width that they are padded to: one value, no padding, unsorted, and padded beyond the longest.
-BATCHES = (([1], 1), ([3, 3], 3), ([2, 5, 1], 5), ([4, 7, 1, 6], 9))
+Cases = Callable[[Rng], list[Inputs]]
 
 
-def normal(rng: Rng, *shape: int, scale: float = 1.0) -> np.ndarray:
-    return rng.normal(0, scale, shape).astype(np.float32)
+def padded(names: str, *rows: Sequence[Any]) -> list[Sizes]:
+    """Each row starts with the lengths of a batch, and the width that it is padded to."""
+    return [{**row, "batch": len(row["lengths"])} for row in sizes(f"lengths time {names}", *rows)]
 
 
-def deviations(rng: Rng, *shape: int) -> np.ndarray:
-    """Far from 1, where sigma and its square agree, and from 0, where a harmless guard would show."""
-    return (rng.uniform(0.5, 0.8, shape) * rng.choice([1, 2.5], shape)).astype(np.float32)
+def lengths_of(rng: Rng, row: Sizes) -> np.ndarray:
+    return np.array(row["lengths"], dtype=np.int64)
 
 
-def padded(rng: Rng, lengths: Sequence[int], time: int) -> Inputs:
-    return {"x": normal(rng, len(lengths), time), "lengths": np.array(lengths, dtype=np.int64)}
+def noise(rng: Rng, *axes: int, scale: float = 1.0) -> np.ndarray:
+    return rng.normal(0, scale, axes).astype(np.float32)
 
 
-def with_zeros(cases: Callable[[Rng], list[Inputs]]) -> Rule:
+# One value, no padding, unsorted, and padded beyond the longest.
+LENGTHS = (([1], 1), ([3, 3], 3), ([2, 5, 1], 5), ([4, 7, 1, 6], 9))
+BATCHES = padded("", *LENGTHS)
+BATCH: dict[str, Any] = {"x": "batch time", "lengths": lengths_of}
+values_of = partial(differentiate, wrt=())
+
+
+def with_zeros(cases: Cases) -> tuple[Rule]:
     def zeroed(rng: Rng) -> list[Inputs]:
         case = cases(rng)[-1]
         for at, row in enumerate(case["series"] if "series" in case else case["x"]):
             row[(len(row) if "series" in case else case["lengths"][at]) - 1 :: -3] = 0
         return [case]
 
-    return Rule("A real value may be exactly 0, and still counts.", "real values that are 0", zeroed)
+    return (Rule("A real value may be exactly 0, and still counts.", "real values that are 0", zeroed),)
 
 
 def require_tensor(value: Any, name: str, dtype: torch.dtype) -> None:
@@ -56,8 +61,7 @@ def call_numpy(answer: Callable[..., Any], inputs: Inputs, outputs: Sequence[str
     return Result(values)
 
 
-def pad_batch_cases(rng: Rng) -> list[Inputs]:
-    return [{"series": [normal(rng, length) for length in lengths]} for lengths, _ in BATCHES]
+pad_batch_cases = drawn(BATCHES, series=lambda rng, row: [noise(rng, length) for length in row["lengths"]])
 
 
 def call_pad_batch(answer: Callable[..., Any], inputs: Inputs) -> Result:
@@ -67,9 +71,11 @@ def call_pad_batch(answer: Callable[..., Any], inputs: Inputs) -> Result:
     return Result(values)
 
 
-def to_frames_cases(rng: Rng) -> list[Inputs]:
-    sizes = (([1], 1, 1), ([6], 6, 2), ([2], 2, 3), ([7, 2], 7, 3), ([5, 12, 1, 10], 12, 5), ([4, 2, 3], 8, 4))
-    return [padded(rng, lengths, time) | {"frame": frame} for lengths, time, frame in sizes]
+to_frames_cases = drawn(
+    padded("frame", ([1], 1, 1), ([6], 6, 2), ([2], 2, 3), ([7, 2], 7, 3), ([5, 12, 1, 10], 12, 5), ([4, 2, 3], 8, 4)),
+    **BATCH,
+    frame=size("frame"),
+)
 
 
 def call_to_frames(answer: Callable[..., Any], inputs: Inputs) -> Result:
@@ -82,141 +88,115 @@ def call_to_frames(answer: Callable[..., Any], inputs: Inputs) -> Result:
     return Result(values)
 
 
-def linear_shapes(name: str, inputs: int, outputs: int) -> Shapes:
-    return {f"{name}.weight": (outputs, inputs), f"{name}.bias": (outputs,)}
+def lstm_axes(layer: int, inputs: str) -> dict[str, str]:
+    columns = {"weight_ih": f" {inputs}", "weight_hh": " hidden", "bias_ih": "", "bias_hh": ""}
+    return {f"lstm.{part}_l{layer}": f"4*hidden{rest}" for part, rest in columns.items()}
 
 
-def lstm_shapes(layer: int, inputs: int, hidden: int) -> Shapes:
-    columns = {"weight_ih": (inputs,), "weight_hh": (hidden,), "bias_ih": (), "bias_hh": ()}
-    return {f"lstm.{name}_l{layer}": (4 * hidden, *rest) for name, rest in columns.items()}
+def linear_axes(name: str, inputs: str, outputs: str) -> dict[str, str]:
+    return {f"{name}.weight": f"{outputs} {inputs}", f"{name}.bias": outputs}
 
 
-def encoder_shapes(frame: int, hidden: int, latent: int) -> Shapes:
-    return lstm_shapes(0, frame, hidden) | lstm_shapes(1, hidden, hidden) | linear_shapes("to_latent", hidden, latent)
+ENCODER = lstm_axes(0, "frame") | lstm_axes(1, "hidden") | linear_axes("to_latent", "hidden", "latent")
+DECODER = linear_axes("from_latent", "latent", "hidden") | lstm_axes(0, "hidden")
+DECODER |= linear_axes("to_mu", "hidden", "frame") | linear_axes("to_sigma", "hidden", "frame")
+MODEL = {f"encoder.{name}": axes for name, axes in ENCODER.items()}
+MODEL |= {f"decoder.{name}": axes for name, axes in DECODER.items()}
+WIDTHS = ("frame", "hidden", "latent")
 
 
-def decoder_shapes(latent: int, hidden: int, frame: int) -> Shapes:
-    heads = linear_shapes("to_mu", hidden, frame) | linear_shapes("to_sigma", hidden, frame)
-    return linear_shapes("from_latent", latent, hidden) | lstm_shapes(0, hidden, hidden) | heads
+def module_inputs(axes: dict[str, str]) -> dict[str, Any]:
+    return {name: size(name) for name in WIDTHS} | {"weights": {name: normal(axes[name], 0.7) for name in axes}}
 
 
-def draw_weights(rng: Rng, shapes: Shapes, prefix: str = "") -> dict[str, np.ndarray]:
-    return {prefix + name: normal(rng, *shape, scale=0.7) for name, shape in shapes.items()}
-
-
-def run_module(module: nn.Module, inputs: Inputs, arguments: Sequence[str], **options: Any) -> Result:
-    """Put the case's weights into the module, then differentiate it."""
-    parameters = dict(module.named_parameters())
-    for name, weights in inputs["weights"].items():
-        if name not in parameters:
-            raise RuleBroken(f"Your module has no weight `{name}`. Compare your layers with the docstring's.")
-        if parameters[name].shape != weights.shape:
-            found = tuple(parameters[name].shape)
-            raise RuleBroken(f"Your `{name}` has shape {found}, not {weights.shape}. Check that layer's sizes.")
-        parameters[name].detach().copy_(torch.tensor(weights))
-    if extra := [name for name in parameters if name not in inputs["weights"]]:
-        raise RuleBroken(f"Your module has a weight `{extra[0]}` that the docstring does not ask for.")
-    # oneDNN compiles a kernel for each new shape, which takes far longer than these cases do.
-    was_enabled = torch.backends.mkldnn.enabled
-    torch.backends.mkldnn.enabled = False  # type: ignore[assignment]
-    try:
-        return differentiate(module, {name: inputs[name] for name in arguments}, parameters=parameters, **options)
-    finally:
-        torch.backends.mkldnn.enabled = was_enabled
-
-
-def encoder_cases(rng: Rng) -> list[Inputs]:
-    sizes = (([1], 1, 2, 3, 1), ([2, 1], 3, 1, 4, 5), ([2, 4, 1], 4, 2, 5, 6))
-    return [
-        {
-            "frames": normal(rng, len(steps), most, frame),
-            "steps": np.array(steps, dtype=np.int64),
-            "sizes": {"frame": frame, "hidden": hidden, "latent": latent},
-            "weights": draw_weights(rng, encoder_shapes(frame, hidden, latent)),
-        }
-        for steps, most, frame, hidden, latent in sizes
-    ]
+encoder_cases = drawn(
+    padded("frame hidden latent", ([1], 1, 2, 3, 1), ([2, 1], 3, 1, 4, 5), ([2, 4, 1], 4, 2, 5, 6)),
+    frames="batch time frame",
+    steps=lengths_of,
+    **module_inputs(ENCODER),
+)
 
 
 def call_encoder(answer: Callable[..., Any], inputs: Inputs) -> Result:
-    sizes = [inputs["sizes"][name] for name in ("frame", "hidden", "latent")]
-    result = run_module(answer(*sizes, 0.0), inputs, ("frames", "steps"), outputs=("z",))
-    dropout = {"self.lstm.dropout, given dropout=0.25": float(answer(*sizes, 0.25).lstm.dropout)}
+    build = partial(answer, *(inputs[name] for name in WIDTHS))
+    result = run_module(build(0.0), inputs, ("frames", "steps"), outputs=("z",))
+    dropout = {"self.lstm.dropout, given dropout=0.25": float(build(0.25).lstm.dropout)}
     return Result(result.values | dropout, result.gradients)
 
 
-def decoder_cases(rng: Rng) -> list[Inputs]:
-    sizes = ((1, 1, 2, 3, 1), (2, 6, 1, 4, 3), (4, 7, 2, 5, 3))
-    cases: list[Inputs] = [
-        {
-            "z": normal(rng, batch, latent),
-            "time": time,
-            "sizes": {"latent": latent, "hidden": hidden, "frame": frame},
-            "weights": draw_weights(rng, decoder_shapes(latent, hidden, frame)),
-        }
-        for batch, time, latent, hidden, frame in sizes
-    ]
-    cases[-1]["weights"]["to_sigma.bias"][0] = -6  # One sigma in each frame lies close to the floor.
+def decoder_cases(*rows: Sequence[int]) -> Cases:
+    def cases(rng: Rng) -> list[Inputs]:
+        table = sizes("batch time latent hidden frame", *rows)
+        found = drawn(table, z="batch latent", time=size("time"), **module_inputs(DECODER))(rng)
+        found[-1]["weights"]["to_sigma.bias"][0] = -6  # One sigma in each frame lies close to the floor.
+        return found
+
     return cases
 
 
-def whole_frames(rng: Rng) -> list[Inputs]:
-    sizes = {"latent": 5, "hidden": 3, "frame": 2}
-    return [{"z": normal(rng, 4, 5), "time": 14, "sizes": sizes, "weights": draw_weights(rng, decoder_shapes(**sizes))}]
-
-
-def call_decoder(answer: Callable[..., Any], inputs: Inputs) -> Result:
-    sizes = [inputs["sizes"][name] for name in ("latent", "hidden", "frame")]
-    return run_module(answer(*sizes), inputs, ("z", "time"), outputs=("mu", "sigma"))
-
-
-def autoencoder_cases(rng: Rng) -> list[Inputs]:
-    frame, hidden, latent = 3, 4, 5
-    return [
-        padded(rng, lengths, time)
-        | {
-            "sizes": {"frame": frame, "hidden": hidden, "latent": latent},
-            "weights": draw_weights(rng, encoder_shapes(frame, hidden, latent), "encoder.")
-            | draw_weights(rng, decoder_shapes(latent, hidden, frame), "decoder."),
-        }
-        for lengths, time in (([2], 2), ([2, 5], 7))
-    ]
+autoencoder_cases = drawn(
+    padded("frame hidden latent", ([2], 2, 3, 4, 5), ([2, 5], 7, 3, 4, 5)), **BATCH, **module_inputs(MODEL)
+)
 
 
 def call_autoencoder(answer: Callable[..., Any], inputs: Inputs) -> Result:
-    model = answer(*(inputs["sizes"][name] for name in ("frame", "hidden", "latent")), 0.0)
+    model = answer(*(inputs[name] for name in WIDTHS), 0.0)
     result = run_module(model, inputs, ("x", "lengths"), outputs=("mu", "sigma", "z"), wrt=())
     encoded = model.encode(torch.tensor(inputs["x"]), torch.tensor(inputs["lengths"]))
     return Result(result.values | name_outputs(encoded, ("encode(x, lengths)",)), result.gradients)
 
 
-def sequence_nll_cases(rng: Rng) -> list[Inputs]:
-    return [
-        {
-            "x": normal(rng, len(lengths), time),
-            "mu": normal(rng, len(lengths), time),
-            "sigma": deviations(rng, len(lengths), time),
-            "lengths": np.array(lengths, dtype=np.int64),
-        }
-        for lengths, time in BATCHES
-    ]
+def stand_in_frames(x: Tensor, lengths: Tensor, frame: int) -> tuple[Tensor, Tensor]:
+    ripple = torch.sin(x[:, :1] + lengths[:, None] * torch.arange(1, frame + 1))
+    return torch.stack([ripple for _ in range(0, x.shape[1], frame)], dim=1), torch.ones_like(lengths)
 
 
-def marginal_penalty_cases(rng: Rng, sizes: Sequence[tuple[int, int]] = ((2, 1), (3, 2), (5, 4))) -> list[Inputs]:
-    # Rows are spread out on purpose: a variance near zero would magnify a harmless guard in the logarithm.
-    return [
-        {"z": normal(rng, batch, latent, scale=0.3) + normal(rng, latent) + ladder(rng, batch, latent)}
-        for batch, latent in sizes
-    ]
+class StandInPart(nn.Module):
+    """It has the weights of the real part, and only adds them up."""
+
+    def __init__(self, axes: dict[str, str], frame: int, hidden: int, latent: int) -> None:
+        super().__init__()
+        self.frame, self.latent = frame, latent
+        for name in axes:
+            layer, part = name.split(".")
+            self.add_module(layer, getattr(self, layer, nn.Module()))
+            zeros = torch.zeros(shape(axes[name], {"frame": frame, "hidden": hidden, "latent": latent}))
+            getattr(self, layer).register_parameter(part, nn.Parameter(zeros))
+
+    def wave(self, phase: Tensor, count: int) -> Tensor:
+        return torch.sin(phase[:, None] + sum(weights.mean() for weights in self.parameters()) + torch.arange(count))
 
 
-def ladder(rng: Rng, rows: int, columns: int) -> np.ndarray:
+class StandInEncoder(StandInPart):
+    def __init__(self, frame: int, hidden: int, latent: int, dropout: float) -> None:
+        super().__init__(ENCODER, frame, hidden, latent)
+
+    def forward(self, frames: Tensor, steps: Tensor) -> Tensor:
+        return self.wave(frames[:, 0].sum(1) + steps, self.latent)
+
+
+class StandInDecoder(StandInPart):
+    def __init__(self, latent: int, hidden: int, frame: int) -> None:
+        super().__init__(DECODER, frame, hidden, latent)
+
+    def forward(self, z: Tensor, time: int) -> tuple[Tensor, Tensor]:
+        return self.wave(z[:, 0], time), 2 + self.wave(z[:, -1], time)
+
+
+sequence_nll_cases = drawn(BATCHES, x="batch time", mu="batch time", sigma=positive("batch time"), lengths=lengths_of)
+anomaly_scores_cases = drawn(BATCHES, x="batch time", mu="batch time", lengths=lengths_of)
+vae_kl_cases = drawn(sizes("batch latent", (1, 1), (2, 3), (5, 4)), mu="batch latent", sigma=positive("batch latent"))
+noisy_pairs_cases = drawn(padded("", ([2], 2), ([1, 3], 3), *LENGTHS[2:]), **BATCH, noise="batch time")
+
+
+def spread_out(rng: Rng, rows: int, columns: int) -> np.ndarray:
+    """A variance near zero would magnify a harmless guard."""
     rungs = np.tile(np.linspace(-2, 2, rows, dtype=np.float32)[:, None], columns)
-    return rng.permuted(rungs, axis=0)
+    return rng.permuted(rungs, axis=0) + noise(rng, rows, columns, scale=0.3)
 
 
-def vae_kl_cases(rng: Rng) -> list[Inputs]:
-    return [{"mu": normal(rng, *shape), "sigma": deviations(rng, *shape)} for shape in ((1, 1), (2, 3), (5, 4))]
+def marginal_penalty_cases(*shapes: tuple[int, int]) -> Cases:
+    return lambda rng: [{"z": spread_out(rng, batch, latent) + noise(rng, latent)} for batch, latent in shapes]
 
 
 class StandInModel(nn.Module):
@@ -238,11 +218,12 @@ class StandInModel(nn.Module):
         return x * self.gain.sum(), 2 + torch.cos(x + self.shift.sum()), self.features(x, lengths)
 
 
-def total_loss_cases(rng: Rng) -> list[Inputs]:
-    return [
-        padded(rng, lengths, time) | {"weight": weight, "model": normal(rng, 2, 2)}
-        for (lengths, time), weight in zip(BATCHES[1:], (0.25, 0.0, 3.0), strict=True)
-    ]
+total_loss_cases = drawn(
+    padded("weight", (*LENGTHS[1], 0.25), (*LENGTHS[2], 0.0), (*LENGTHS[3], 3.0)),
+    **BATCH,
+    weight=size("weight"),
+    weights="2 2",
+)
 
 
 def call_total_loss(answer: Callable[..., Any], inputs: Inputs) -> Result:
@@ -252,7 +233,7 @@ def call_total_loss(answer: Callable[..., Any], inputs: Inputs) -> Result:
     def penalty(z: Tensor) -> Tensor:
         return z.exp().mean()
 
-    model = StandInModel(inputs["model"])
+    model = StandInModel(inputs["weights"])
     arguments = {"x": inputs["x"], "lengths": inputs["lengths"]}
     model.forward = forward = Counted("model", model.forward)  # type: ignore[method-assign]
     result = differentiate(
@@ -266,45 +247,39 @@ def call_total_loss(answer: Callable[..., Any], inputs: Inputs) -> Result:
     return result
 
 
-def train_step_cases(rng: Rng) -> list[Inputs]:
-    return [
-        padded(rng, lengths, time) | {"max_norm": max_norm, "model": normal(rng, 2, 2)}
-        for (lengths, time), max_norm in zip(BATCHES[1:], (1000.0, 0.5, 2.0), strict=True)
-    ]
+train_step_cases = drawn(
+    padded("max_norm", (*LENGTHS[1], 1000.0), (*LENGTHS[2], 0.5), (*LENGTHS[3], 2.0)),
+    **BATCH,
+    max_norm=size("max_norm"),
+    weights="2 2",
+)
 
 
 def call_train_step(answer: Callable[..., Any], inputs: Inputs) -> Result:
     def loss_fn(model: StandInModel, x: Tensor, lengths: Tensor) -> Tensor:
         return model.features(x, lengths).mean() + ((model.gain - 5) ** 2 + (model.shift + 4) ** 2).sum()
 
-    model = StandInModel(inputs["model"])
-    optimizer = torch.optim.SGD(model.parameters(), lr=0.1)  # Adam would hide the gradient's length.
-    x, lengths = torch.tensor(inputs["x"]), torch.tensor(inputs["lengths"])
-    values: dict[str, Any] = {}
+    def train(answer: Callable[..., Any], model: nn.Module, optimizer: Any, *batch: Any) -> Any:
+        return answer(model.eval(), optimizer, counted, *batch)
+
     counted = Counted("loss_fn", loss_fn)
-    for step in ("first", "second"):
-        before = nn.utils.parameters_to_vector(model.parameters()).detach()
-        loss = answer(model.eval(), optimizer, counted, x, lengths, inputs["max_norm"])
-        values |= name_outputs(loss, (f"the {step} step's loss",))
-        if isinstance(loss, Tensor):
-            raise RuleBroken("Return the loss as a Python float. A list of loss tensors keeps their graphs in memory.")
-        after = nn.utils.parameters_to_vector(model.parameters()).detach()
-        values[f"the {step} step's change of the weights"] = after - before
+    result = step_call(train, "x", "lengths", "max_norm", model=StandInModel)(answer, inputs)
     counted.require_at_most(2, inputs)
-    return Result(values)
+    return result
 
 
-def encode_all_cases(rng: Rng, sizes: Sequence[tuple[int, int]] = ((1, 4), (12, 4), (13, 5))) -> list[Inputs]:
-    cases = []
-    for count, batch_size in sizes:
-        case = padded(rng, [1 + (3 * row + 2) % 5 for row in range(count)], 6)
-        case["x"][:, 0] = np.arange(count)  # The stand-in passes this on, so every latent vector names its row.
-        cases.append(case | {"batch_size": batch_size, "model": normal(rng, 2, 2)})
-    return cases
+def encode_all_cases(*rows: tuple[int, int]) -> Cases:
+    def case(rng: Rng, count: int, batch_size: int) -> Inputs:
+        # The stand-in passes the first column on, so every latent vector names its row.
+        x = np.column_stack([np.arange(count, dtype=np.float32), noise(rng, count, 5)])
+        lengths = 1 + (3 * np.arange(count, dtype=np.int64) + 2) % 5
+        return {"x": x, "lengths": lengths, "batch_size": batch_size, "weights": noise(rng, 2, 2)}
+
+    return lambda rng: [case(rng, *row) for row in rows]
 
 
 def call_encode_all(answer: Callable[..., Any], inputs: Inputs) -> Result:
-    model = StandInModel(inputs["model"])
+    model = StandInModel(inputs["weights"])
     latents = answer(model, torch.tensor(inputs["x"]), torch.tensor(inputs["lengths"]), inputs["batch_size"])
     if not isinstance(latents, np.ndarray):
         raise RuleBroken(f"Return a NumPy array, not {type(latents).__name__}.")
@@ -337,32 +312,26 @@ def call_fit_pca(answer: Callable[..., Any], inputs: Inputs) -> Result:
     return Result(values | {"components": components})
 
 
-def latent_walk_cases(rng: Rng) -> list[Inputs]:
-    return [
-        {"a": normal(rng, size), "b": normal(rng, size), "count": count} for size, count in ((1, 2), (2, 3), (4, 6))
-    ]
-
-
 def kmeans_step_cases(rng: Rng) -> list[Inputs]:
-    shift = normal(rng, 2)
+    shift = noise(rng, 2)
     # The first point is nearer to the first centre as the crow flies, and to the second by city blocks.
     corner = {
         "points": np.array([[0, 0], [3, -1], [4, 0]], dtype=np.float32) + shift,
         "centres": np.array([[-2, 2], [3, 0]], dtype=np.float32) + shift,
     }
-    centres = normal(rng, 4, 3)
+    centres = noise(rng, 4, 3)
     centres[1] += 20  # It attracts no point.
     return [
-        {"points": normal(rng, 2, 1), "centres": normal(rng, 1, 1)},
+        {"points": noise(rng, 2, 1), "centres": noise(rng, 1, 1)},
         corner,
-        {"points": normal(rng, 14, 3), "centres": centres},
+        {"points": noise(rng, 14, 3), "centres": centres},
     ]
 
 
 def last_centre_alone(rng: Rng) -> list[Inputs]:
-    centres = normal(rng, 3, 2)
+    centres = noise(rng, 3, 2)
     centres[-1] += 20
-    return [{"points": normal(rng, 8, 2), "centres": centres}]
+    return [{"points": noise(rng, 8, 2), "centres": centres}]
 
 
 class StandInClassifier:
@@ -394,10 +363,9 @@ class StandInClassifier:
 def linear_probe_cases(rng: Rng) -> list[Inputs]:
     return [
         {
-            "train_x": (ladder(rng, train, features) + normal(rng, train, features, scale=0.3) + 3)
-            * np.arange(1, features + 1, dtype=np.float32),
+            "train_x": (spread_out(rng, train, features) + 3) * np.arange(1, features + 1, dtype=np.float32),
             "train_y": rng.permutation(train) % 3,
-            "test_x": normal(rng, test, features),
+            "test_x": noise(rng, test, features),
         }
         for train, test, features in ((3, 2, 1), (4, 1, 2), (6, 5, 3))
     ]
@@ -427,8 +395,29 @@ def macro_f1_cases(rng: Rng) -> list[Inputs]:
     return cases
 
 
-def anomaly_scores_cases(rng: Rng) -> list[Inputs]:
-    return [{name: case[name] for name in ("x", "mu", "lengths")} for case in sequence_nll_cases(rng)]
+latent_walk_cases = drawn(sizes("latent count", (1, 2), (2, 3), (4, 6)), a="latent", b="latent", count=size("count"))
+cut_beat_cases = drawn(
+    sizes("position offset length", (4, 0, 4), (5, 2, 5), (6, 0, 3), (3, 1, 1), (4, 3, 9), (11, 4, 7)),
+    beat="position",
+    offset=size("offset"),
+    length=size("length"),
+)
+
+
+def best_shift_cases(rng: Rng) -> list[Inputs]:
+    def case(count: int, length: int, shift: int, fitting: int) -> Inputs:
+        """One template fits. The others are far taller."""
+        templates = noise(rng, count, length, scale=6)
+        templates[fitting] = rng.permutation(np.linspace(-2, 2, length))
+        return {"series": np.roll(templates[fitting], -shift) + noise(rng, length, scale=0.1), "templates": templates}
+
+    return [
+        case(1, 3, 1, 0),
+        edge("a series that fits as it is", case(2, 5, 0, 0)),
+        case(2, 7, 6, 1),
+        case(4, 9, 3, 2),
+        case(3, 31, int(rng.integers(3, 30)), 1),
+    ]
 
 
 def roc_points_cases(rng: Rng) -> list[Inputs]:
@@ -454,126 +443,97 @@ def tied_scores(rng: Rng) -> list[Inputs]:
     return [{"scores": scores, "is_anomaly": np.array(flags, dtype=bool)}]
 
 
-def lstm_axes(name: str, layer: int, inputs: str) -> dict[str, str]:
-    columns = {"weight_ih": f" {inputs}", "weight_hh": " hidden", "bias_ih": "", "bias_hh": ""}
-    return {f"{name}.{part}_l{layer}": f"4*hidden{rest}" for part, rest in columns.items()}
-
-
-def linear_axes(name: str, inputs: str, outputs: str) -> dict[str, str]:
-    return {f"{name}.weight": f"{outputs} {inputs}", f"{name}.bias": outputs}
-
-
-ASSIGNMENT = Assignment(
-    exercises=(
-        Exercise(
-            "pad_batch",
-            pad_batch_cases,
-            call_pad_batch,
-            {"x": "batch time", "lengths": "batch"},
-            rules=(with_zeros(pad_batch_cases),),
-        ),
-        Exercise(
-            "to_frames",
-            to_frames_cases,
-            call_to_frames,
-            {"frames": "batch step frame", "steps": "batch"},
-            rules=(with_zeros(to_frames_cases),),
-        ),
-        Exercise("Encoder", encoder_cases, call_encoder, {"z": "batch latent"}),
-        Exercise(
-            "Decoder",
-            decoder_cases,
-            call_decoder,
-            {"mu": "batch time", "sigma": "batch time"},
-            rules=(Rule("`time` may be any length, a whole number of frames or not.", "", whole_frames),),
-        ),
-        Exercise(
-            "Autoencoder",
-            autoencoder_cases,
-            call_autoencoder,
-            {"mu": "batch time", "sigma": "batch time", "z": "batch latent"},
-            joins=("to_frames", "Encoder", "Decoder"),
-        ),
-        Exercise("sequence_nll", sequence_nll_cases, differentiate, rules=(with_zeros(sequence_nll_cases),)),
-        Exercise(
-            "marginal_penalty",
-            marginal_penalty_cases,
-            differentiate,
-            rules=(
-                Rule("`batch` and `latent` may be any sizes.", "", lambda rng: marginal_penalty_cases(rng, [(7, 3)])),
-            ),
-        ),
-        Exercise(
-            "total_loss", total_loss_cases, call_total_loss, rules=(counting("The model runs once.", total_loss_cases),)
-        ),
-        Exercise(
-            "train_step",
-            train_step_cases,
-            call_train_step,
-            rules=(counting("`loss_fn` is called once.", train_step_cases),),
-        ),
-        Exercise("vae_kl", vae_kl_cases, differentiate),
-        Exercise(
-            "encode_all",
-            encode_all_cases,
-            call_encode_all,
-            {"latents": "series latent"},
-            rules=(
-                Rule(
-                    "No batch has more than `batch_size` series, however many there are.",
-                    "",
-                    lambda rng: encode_all_cases(rng, [(11, 2)]),
-                ),
-            ),
-        ),
-        Exercise("fit_pca", fit_pca_cases, call_fit_pca, {"mean": "feature", "components": "k feature"}),
-        Exercise(
-            "latent_walk",
-            latent_walk_cases,
-            lambda answer, inputs: differentiate(answer, inputs, wrt=()),
-            {"result": "count latent"},
-        ),
-        Exercise(
-            "kmeans_step",
-            kmeans_step_cases,
-            lambda answer, inputs: call_numpy(answer, inputs, ("nearest", "centres")),
-            {"nearest": "point", "centres": "cluster feature"},
-            rules=(
-                Rule("Any centre may attract no point, the last one too.", "an empty last cluster", last_centre_alone),
-            ),
-        ),
-        Exercise("linear_probe", linear_probe_cases, call_linear_probe, {"predictions": "test"}),
-        Exercise("macro_f1", macro_f1_cases, call_numpy),
-        Exercise(
-            "anomaly_scores",
-            anomaly_scores_cases,
-            lambda answer, inputs: differentiate(answer, inputs, wrt=()),
-            {"result": "batch"},
-            extra_credit=True,
-            rules=(with_zeros(anomaly_scores_cases),),
-        ),
-        Exercise(
-            "roc_points",
-            roc_points_cases,
-            lambda answer, inputs: call_numpy(answer, inputs, ("false-positive rates", "true-positive rates")),
-            {"false-positive rates": "point", "true-positive rates": "point"},
-            extra_credit=True,
-            rules=(
-                Rule("Each distinct score gives one point, however the ties are ordered.", "tied scores", tied_scores),
-            ),
-        ),
+SERIES = "batch time"
+EXERCISES = (
+    Exercise(
+        "pad_batch", pad_batch_cases, call_pad_batch, {"x": SERIES, "lengths": "batch"}, rules=with_zeros(pad_batch_cases)
     ),
+    Exercise(
+        "to_frames",
+        to_frames_cases,
+        call_to_frames,
+        {"frames": "batch step frame", "steps": "batch"},
+        rules=with_zeros(to_frames_cases),
+    ),
+    Exercise("Encoder", encoder_cases, call_encoder, {"z": "batch latent"}),
+    Exercise(
+        "Decoder",
+        decoder_cases((1, 1, 2, 3, 1), (2, 6, 1, 4, 3), (4, 7, 2, 5, 3)),
+        module_call(("latent", "hidden", "frame"), ("mu", "sigma")),
+        {"mu": SERIES, "sigma": SERIES},
+        rules=(Rule("`time` may be any length, a whole number of frames or not.", "", decoder_cases((4, 14, 5, 3, 2))),),
+    ),
+    Exercise(
+        "Autoencoder",
+        autoencoder_cases,
+        call_autoencoder,
+        {"mu": SERIES, "sigma": SERIES, "z": "batch latent"},
+        joins=("to_frames", "Encoder", "Decoder"),
+        stand_ins={"to_frames": stand_in_frames, "Encoder": StandInEncoder, "Decoder": StandInDecoder},
+    ),
+    Exercise("sequence_nll", sequence_nll_cases, differentiate, rules=with_zeros(sequence_nll_cases)),
+    Exercise(
+        "marginal_penalty",
+        marginal_penalty_cases((2, 1), (3, 2), (5, 4)),
+        differentiate,
+        rules=(Rule("`batch` and `latent` may be any sizes.", "", marginal_penalty_cases((7, 3))),),
+    ),
+    Exercise("total_loss", total_loss_cases, call_total_loss, rules=(counting("The model runs once.", total_loss_cases),)),
+    Exercise(
+        "train_step", train_step_cases, call_train_step, rules=(counting("`loss_fn` is called once.", train_step_cases),)
+    ),
+    Exercise(
+        "noisy_pairs",
+        noisy_pairs_cases,
+        partial(values_of, outputs=("inputs", "targets", "lengths")),
+        {"inputs": "batch longest", "targets": "batch longest", "lengths": "batch"},
+    ),
+    Exercise("vae_kl", vae_kl_cases, differentiate),
+    Exercise(
+        "encode_all",
+        encode_all_cases((1, 4), (12, 4), (13, 5)),
+        call_encode_all,
+        {"latents": "series latent"},
+        rules=(Rule("No batch has more than `batch_size` series, however many there are.", "", encode_all_cases((11, 2))),),
+    ),
+    Exercise("fit_pca", fit_pca_cases, call_fit_pca, {"mean": "feature", "components": "k feature"}),
+    Exercise("latent_walk", latent_walk_cases, values_of, {"result": "count latent"}),
+    Exercise(
+        "kmeans_step",
+        kmeans_step_cases,
+        partial(call_numpy, outputs=("nearest", "centres")),
+        {"nearest": "point", "centres": "cluster feature"},
+        rules=(Rule("Any centre may attract no point, the last one too.", "an empty last cluster", last_centre_alone),),
+    ),
+    Exercise("linear_probe", linear_probe_cases, call_linear_probe, {"predictions": "test"}),
+    Exercise("macro_f1", macro_f1_cases, call_numpy),
+    Exercise("cut_beat", cut_beat_cases, call_numpy, {"result": "length"}),
+    Exercise("best_shift", best_shift_cases, call_numpy),
+    Exercise(
+        "anomaly_scores",
+        anomaly_scores_cases,
+        values_of,
+        {"result": "batch"},
+        extra_credit=True,
+        rules=with_zeros(anomaly_scores_cases),
+    ),
+    Exercise(
+        "roc_points",
+        roc_points_cases,
+        partial(call_numpy, outputs=("false-positive rates", "true-positive rates")),
+        {"false-positive rates": "point", "true-positive rates": "point"},
+        extra_credit=True,
+        rules=(Rule("Each distinct score gives one point, however the ties are ordered.", "tied scores", tied_scores),),
+    ),
+)
+
+# %% tags=["full", "pytorch"]
+ASSIGNMENT = Assignment(
+    EXERCISES,
     frameworks=("torch",),
     trained=TrainedResult(
         measure="reconstruction RMSE on every third test beat",
-        arrays={
-            **lstm_axes("encoder.lstm", 0, "frame"),
-            **lstm_axes("encoder.lstm", 1, "hidden"),
-            **linear_axes("encoder.to_latent", "hidden", "latent"),
-            **linear_axes("decoder.from_latent", "latent", "hidden"),
-            **lstm_axes("decoder.lstm", 0, "hidden"),
-            **linear_axes("decoder.to_mu", "hidden", "frame"),
-        },
+        arrays={name: axes for name, axes in MODEL.items() if "to_sigma" not in name},
         largest={"frame": 20, "hidden": 128, "latent": 20},
         no_marks_at=0.45,
         full_marks_at=0.22,
@@ -582,6 +542,9 @@ ASSIGNMENT = Assignment(
         dev_gap=0.03,
     ),
     data=("ecg5000",),
-    ships=("ecg_plots.py", "ecg_series_files.py"),
+    ships=("ecg_plots.py", "ecg_map.py", "ecg_series_files.py"),
     requirements=("scikit-learn",),
 )
+
+# %% tags=["lab"]
+ASSIGNMENT = Assignment(EXERCISES, frameworks=("torch",), data=("ecg5000",), ships=("ecg_plots.py", "ecg_map.py"))

@@ -4,30 +4,22 @@
 # A heart monitor records about 100,000 beats a day, and nobody has time to label them. Can a network learn what
 # matters about a beat from the beats alone?
 #
-# You will build an **autoencoder**. One recurrent network reads a beat and sums it up in 20 numbers, the *latent
-# vector*. A second must redraw the beat from those numbers, and say how sure it is of every value. Then you will do
-# what papers often skip: test whether the 20 numbers are any better than those of far simpler methods.
+# You will build an **autoencoder**. One recurrent network reads a beat and sums it up in a few numbers, the *latent
+# vector*. A second must redraw the beat from those numbers, and say how sure it is of every value. <% if lab %>You will
+# end with a map of heartbeats that draws a beat wherever you point, and a monitor that flags the odd ones.<% else %>Then
+# you will do what papers often skip: find out when it beats far simpler methods, and when it does not. You will end
+# with a map of heartbeats that draws a beat wherever you point, and a monitor that flags the odd ones.<% endif %>
 #
 # ```
 #  beat ──▶ frames ──▶ LSTM ──▶ LSTM ──▶ z ──▶ LSTM ──▶ mean and standard deviation
-#  140      14 × 10       encoder        20   decoder   of each of the 140 values
+#  140      14 × 10       encoder            decoder    of each of the 140 values
 # ```
 #
-# | Part | You write | Points |
-# | --- | --- | --- |
-# | 1. Beats, padding and masks | `pad_batch`, `to_frames` | 8 |
-# | 2. The encoder | `Encoder` | 7 |
-# | 3. The decoder | `Decoder`, `Autoencoder` | 10 |
-# | 4. Loss and training | `sequence_nll`, `marginal_penalty`, `total_loss`, `train_step`; trained weights | 18 + 15 |
-# | 5. Two ways to shape a latent space | `vae_kl` | 3 |
-# | 6. Looking inside | `encode_all`, `fit_pca`, `latent_walk` | 10 |
-# | 7. What is it good for? | `kmeans_step`, `linear_probe`, `macro_f1` | 9 |
-# | 8. Extra credit: anomalies | `anomaly_scores`, `roc_points` | +10 |
-# | 9. Your own series | Nothing | |
-# | Along the way | Five written answers | 20 |
+# <%= contents %>
 #
-# Allow about five hours. All the training together takes a few minutes on a laptop; the model is small, and runs on
-# the CPU. You need PyTorch's tensors and the idea of an LSTM, and nothing from the other assignments.
+# Allow about <% if lab %>90 minutes. The training takes under a minute<% else %>eight hours. All the training together
+# takes about five minutes<% endif %> on a laptop; the model is small, and runs on the CPU. You need PyTorch's tensors and
+# the idea of an LSTM.
 #
 # The recurrent networks are those that Stanford's CS224d teaches for sentences, put to work on a signal. The design
 # draws on Srivastava, Mansimov and Salakhutdinov, *Unsupervised Learning of Video Representations using LSTMs* (2015),
@@ -38,8 +30,6 @@
 
 # %%
 import math
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -48,21 +38,29 @@ import torch.nn.functional as F
 from jaxtyping import Bool, Float, Int
 from torch import Tensor, nn
 
-from coursekit import check, ready, save_weights, start, summary, training
+from coursekit import check, ready, start, summary, training
 
 start("ecg_autoencoder")
 
+import ecg_map
 import ecg_plots
-import ecg_series_files
-from sklearn.linear_model import LogisticRegression
-from sklearn.manifold import TSNE
-from sklearn.metrics import adjusted_rand_score
 
 from data_scripts import ecg5000
 
 torch.set_num_threads(1)  # The matrices are too small to be worth sharing between cores.
 
-# %% tags=["settings"]
+# %% tags=["full", "pytorch"]
+from collections.abc import Callable
+from functools import partial
+
+import ecg_series_files
+from sklearn.linear_model import LogisticRegression
+from sklearn.manifold import TSNE
+from sklearn.metrics import adjusted_rand_score
+
+from coursekit import save_weights
+
+# %% tags=["settings", "full", "pytorch"]
 # True shortens every run, to try the notebook out. Its weights earn few marks or none.
 QUICK = False
 SEED = 0
@@ -73,12 +71,23 @@ DROPOUT = 0.1
 PENALTY_WEIGHT = 0.1
 LEARNING_RATE = 0.01
 BATCH_SIZE = 50
-UPDATES = 200 if QUICK else 6000  # For the main model.
-SHORT_UPDATES = 60 if QUICK else 1500  # For the side experiments.
-DETECTOR_UPDATES = 60 if QUICK else 1000  # For the extra credit.
+# The largest share of another beat that is mixed into a training beat, from 0 to 0.5.
+BLEND = 0.5  # Given: 0.0
+# For the model that is marked.
+UPDATES = 100 if QUICK else 4000  # Given: 100 if QUICK else 1500
+SHORT_UPDATES = 20 if QUICK else 1500  # For the side studies.
+BRIEF_UPDATES = 10 if QUICK else 800  # For the bug hunt, your experiment and the detector.
+MONITOR_UPDATES = 30 if QUICK else 10000  # For the beats that a monitor cuts.
+
+# %% tags=["settings", "lab"]
+QUICK = False  # True shortens every run, to try the notebook out.
+SEED = 0
+FRAME = 10  # Values per LSTM step.
+HIDDEN = 64
+UPDATES = 30 if QUICK else 1500
 
 # %% [markdown]
-# ## 1. Beats, padding and masks
+# ## <%= section("Beats, padding and masks") %>
 #
 # Look at the data before you model it. ECG5000 was cut from a 20-hour electrocardiogram (ECG). Each beat was stretched
 # to 140 values, and scaled to mean 0 and standard deviation 1. Each starts with the heartbeat's sharp downward spike,
@@ -91,10 +100,7 @@ DETECTOR_UPDATES = 60 if QUICK else 1000  # For the extra credit.
 train, test = ecg5000.load(ecg5000.TRAIN), ecg5000.load(ecg5000.TEST)
 is_validation = np.arange(len(train.labels)) % 5 == 4
 fit_beats, validation_beats = train.values[~is_validation], train.values[is_validation]
-all_beats, all_labels = (
-    np.concatenate([train.values, test.values]),
-    np.concatenate([train.labels, test.labels]),
-)
+fit_labels, validation_labels = train.labels[~is_validation], train.labels[is_validation]
 
 print(ecg5000.CREDIT)
 print(
@@ -105,10 +111,11 @@ ecg_plots.class_gallery(train.values, train.labels)
 ecg_plots.class_counts(train.labels, test.labels)
 
 # %% [markdown]
-# The classes carry their usual names. The three in the middle are kinds of premature beat: *R-on-T* and *ventricular*
-# ones start in the heart's lower chambers, *supraventricular* ones above them. Two classes hold 94% of the beats, and
-# the rarest has two training examples. Remember that when you see an accuracy.
-#
+# The files only number their classes; these are the names in common use. The three in the middle are kinds of premature
+# beat: *R-on-T* and *ventricular* ones start in the heart's lower chambers, *supraventricular* ones above them. (A few
+# sources swap the last two of these names.)
+
+# %% [markdown] tags=["full", "pytorch"]
 # There are other ways to turn a series into a few numbers:
 #
 # | Method | Describes a series by | Learns from data |
@@ -118,23 +125,26 @@ ecg_plots.class_counts(train.labels, test.labels)
 # | Convolutions | The local patterns that occur in it, pooled over time | The patterns |
 # | A recurrent network | A state, updated after each piece that it reads | The update |
 
-# %% [markdown]
-# #### Written question 1: Why a recurrent model?
-#
-# **4 points** · four to six sentences
+# %% [markdown] tags=["full", "pytorch"]
+# #### <%= question("why_recurrent", "Why a recurrent model?", "four to six sentences") %>
 #
 # Name two properties that a collection of series could have which would favour a recurrent encoder over PCA, and say
 # why. Give one limitation of wavelets or of convolutions. Does ECG5000, as prepared, have your two properties?
 
-# %% [markdown] nbgrader={"grade": true, "grade_id": "why_recurrent", "locked": false, "points": 4, "schema_version": 3, "solution": true}
+# %% [markdown] tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "why_recurrent", "locked": false, "points": 3, "schema_version": 3, "solution": true}
 # PCA needs vectors of one length, while an LSTM applies one update as often as needed, so *unequal lengths* favour it.
 # PCA compares position with position, so a wave that *shifts or stretches in time* needs many linear templates, where
 # a non-linear encoder can store "when" as one number. Wavelets are fixed and cannot adapt to the data; a convolution
 # sees only its receptive field, and pooling discards timing. ECG5000 has been cut at the spike and stretched to 140
 # values, which removes unequal lengths and most misalignment, so PCA should be a strong rival.
 #
-# Rubric: 1 for each of two properties with its reason (length, alignment, non-linearity, streaming). 1 for a true
-# limitation of wavelets or convolutions. 1 for seeing that the preparation has removed most of the advantage.
+# Rubric:
+# - 1 point: Names two properties, each with its reason (length, alignment, non-linearity, streaming).
+#   For the student: Two properties that favour a recurrent encoder, with reasons.
+# - 1 point: Gives a true limitation of wavelets or of convolutions.
+#   For the student: A limitation of another method.
+# - 1 point: Sees that the preparation has removed most of the advantage.
+#   For the student: Whether ECG5000 has those properties.
 
 # %% [markdown]
 # ### Series of unequal length
@@ -150,10 +160,9 @@ ecg_plots.class_counts(train.labels, test.labels)
 #
 # One rule holds throughout: **padding never changes a result**, however much there is and whatever finite numbers it
 # holds. The checks fill it with junk to find out.
-#
-# #### Exercise 1: `pad_batch`
-#
-# **3 points** · easy · about 10 minutes
+
+# %% [markdown] tags=["full", "pytorch"]
+# #### <%= exercise("pad_batch", "easy", 10) %>
 #
 # <details><summary>The LSTM later complains about Double and Float</summary>
 #
@@ -169,7 +178,7 @@ ecg_plots.class_counts(train.labels, test.labels)
 # </details>
 
 
-# %% nbgrader={"grade": false, "grade_id": "pad_batch", "locked": false, "schema_version": 3, "solution": true}
+# %% tags=["full", "pytorch"] nbgrader={"grade": false, "grade_id": "pad_batch", "locked": false, "schema_version": 3, "solution": true}
 def pad_batch(
     series: list[Float[np.ndarray, "_length"]],
 ) -> tuple[Float[Tensor, "batch time"], Int[Tensor, "batch"]]:
@@ -186,15 +195,17 @@ def pad_batch(
     # END SOLUTION
 
 
-# %% nbgrader={"grade": true, "grade_id": "check_pad_batch", "locked": true, "points": 3, "schema_version": 3, "solution": false}
+# %% tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "check_pad_batch", "locked": true, "points": 3, "schema_version": 3, "solution": false}
 check("pad_batch")
 
-# %%
-crop_lengths = np.random.default_rng(SEED).integers(70, ecg5000.LENGTH + 1, len(validation_beats))
-validation_crops = [
-    beat[:length] for beat, length in zip(validation_beats, crop_lengths, strict=True)
-]
+# %% tags=["full", "pytorch"]
+def cropped(beats: np.ndarray) -> list[np.ndarray]:
+    """Each beat loses up to half of its values, from the end."""
+    rng = np.random.default_rng(SEED)
+    return [beat[: rng.integers(len(beat) // 2, len(beat) + 1)] for beat in beats]
 
+
+fit_crops, validation_crops = cropped(fit_beats), cropped(validation_beats)
 if ready("pad_batch"):
     ecg_plots.padded_batch(*pad_batch(validation_crops[::6]))
 
@@ -235,9 +246,7 @@ print(highest_values(torch.tensor([[-4.0, -7.0, 99.0], [1.0, 5.0, 2.0]]), torch.
 #  lengths = [7 2]            steps = [3 1]
 # ```
 #
-# #### Exercise 2: `to_frames`
-#
-# **5 points** · medium · about 20 minutes
+# #### <%= exercise("to_frames", "medium", 15) %>
 #
 # <details><summary><code>reshape</code> says that the shape is invalid</summary>
 #
@@ -273,7 +282,10 @@ def to_frames(
     # END SOLUTION
 
 
-# %% nbgrader={"grade": true, "grade_id": "check_to_frames", "locked": true, "points": 5, "schema_version": 3, "solution": false}
+# %% tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "check_to_frames", "locked": true, "points": 5, "schema_version": 3, "solution": false}
+check("to_frames")
+
+# %% tags=["lab"] nbgrader={"grade": true, "grade_id": "check_to_frames", "locked": true, "points": 20, "schema_version": 3, "solution": false}
 check("to_frames")
 
 # %%
@@ -282,7 +294,7 @@ if ready("to_frames"):
     ecg_plots.framed_beat(fit_beats[0], frames[0], int(steps[0]))
 
 # %% [markdown]
-# ## 2. The encoder
+# ## <%= section("The encoder") %>
 #
 # An LSTM (Hochreiter and Schmidhuber, 1997) keeps a hidden state $h$, which it shows, and a cell state $c$, which it
 # keeps to itself. In a **stacked** LSTM the second layer reads the hidden states of the first. The latent vector is a
@@ -329,11 +341,9 @@ class NextFrame(nn.Module):
 print("guesses:", list(NextFrame(frame=10, hidden=8)(torch.zeros(5, 14, 10)).shape))
 
 # %% [markdown]
-# #### Exercise 3: `Encoder`
+# #### <%= exercise("Encoder", "medium", 20) %>
 #
-# **7 points** · medium · about 30 minutes
-#
-# The checks and the marking put their own weights into your layers, so use the names in the docstring.
+# The checks put their own weights into your layers, so use the names in the docstring.
 #
 # <details><summary>Right for the longest series, wrong for the others</summary>
 #
@@ -377,7 +387,10 @@ class Encoder(nn.Module):
         # END SOLUTION
 
 
-# %% nbgrader={"grade": true, "grade_id": "check_Encoder", "locked": true, "points": 7, "schema_version": 3, "solution": false}
+# %% tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "check_Encoder", "locked": true, "points": 7, "schema_version": 3, "solution": false}
+check("Encoder")
+
+# %% tags=["lab"] nbgrader={"grade": true, "grade_id": "check_Encoder", "locked": true, "points": 25, "schema_version": 3, "solution": false}
 check("Encoder")
 
 # %% [markdown]
@@ -401,7 +414,7 @@ if ready("Encoder"):
     ecg_plots.encoder_traces(while_reading.detach(), while_padding.detach())
 
 # %% [markdown]
-# ## 3. The decoder
+# ## <%= section("The decoder") %>
 #
 # The decoder sees $z$ and nothing else. A linear map turns $z$ into an input $u$, and an LSTM gets that same $u$ **at
 # every step**, so it need not spend its memory on holding $z$. Its changing state tells it how far it has come. Each
@@ -418,9 +431,7 @@ if ready("Encoder"):
 SIGMA_FLOOR = 0.1  # The checks expect this value.
 
 # %% [markdown]
-# #### Exercise 4: `Decoder`
-#
-# **7 points** · medium · about 30 minutes
+# #### <%= exercise("Decoder", "medium", 25) %>
 #
 # <details><summary>How do I give the LSTM the same input at every step?</summary>
 #
@@ -471,15 +482,16 @@ class Decoder(nn.Module):
         # END SOLUTION
 
 
-# %% nbgrader={"grade": true, "grade_id": "check_Decoder", "locked": true, "points": 7, "schema_version": 3, "solution": false}
+# %% tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "check_Decoder", "locked": true, "points": 6, "schema_version": 3, "solution": false}
+check("Decoder")
+
+# %% tags=["lab"] nbgrader={"grade": true, "grade_id": "check_Decoder", "locked": true, "points": 25, "schema_version": 3, "solution": false}
 check("Decoder")
 
 # %% [markdown]
-# #### Exercise 5: `Autoencoder`
+# #### <%= exercise("Autoencoder", "easy", 10) %>
 #
-# **3 points** · easy · about 10 minutes
-#
-# Join your three parts. This check runs your own `to_frames`, `Encoder` and `Decoder`, so get those right first.
+# Join your three parts. Only the joining is marked here, so a fault in a part does not cost you twice.
 #
 # <details><summary>The output is shorter than <code>x</code></summary>
 #
@@ -526,7 +538,10 @@ class Autoencoder(nn.Module):
         # END SOLUTION
 
 
-# %% nbgrader={"grade": true, "grade_id": "check_Autoencoder", "locked": true, "points": 3, "schema_version": 3, "solution": false}
+# %% tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "check_Autoencoder", "locked": true, "points": 3, "schema_version": 3, "solution": false}
+check("Autoencoder")
+
+# %% tags=["lab"] nbgrader={"grade": true, "grade_id": "check_Autoencoder", "locked": true, "points": 15, "schema_version": 3, "solution": false}
 check("Autoencoder")
 
 # %% [markdown]
@@ -534,8 +549,8 @@ check("Autoencoder")
 # (**RMSE**). The beats have standard deviation 1, so an untrained model, which draws a nearly flat line, scores about
 # 1.0. Drawing the average beat every time scores about 0.68.
 
-# %%
-MODEL_PARTS = ("pad_batch", "to_frames", "Encoder", "Decoder", "Autoencoder")
+# %% tags=["full", "pytorch"]
+MODEL_PARTS: tuple[str, ...] = ("pad_batch", "to_frames", "Encoder", "Decoder", "Autoencoder")
 
 
 def new_model(latent: int = 0, frame: int = 0, seed: int | None = None) -> Autoencoder:
@@ -544,10 +559,29 @@ def new_model(latent: int = 0, frame: int = 0, seed: int | None = None) -> Autoe
     return Autoencoder(frame or FRAME, HIDDEN, latent or LATENT, DROPOUT)
 
 
+def as_batch(series: Any) -> tuple[Tensor, Tensor]:
+    return pad_batch(list(series))
+
+
+# %% tags=["lab"]
+MODEL_PARTS = ("to_frames", "Encoder", "Decoder", "Autoencoder")
+
+
+def new_model() -> Autoencoder:
+    torch.manual_seed(SEED)
+    return Autoencoder(FRAME, HIDDEN, latent=2, dropout=0.0)
+
+
+def as_batch(beats: np.ndarray) -> tuple[Tensor, Tensor]:
+    """Whole beats need no padding."""
+    return torch.tensor(beats), torch.full([len(beats)], ecg5000.LENGTH)
+
+
+# %%
 @torch.no_grad()
 def reconstruct(model: nn.Module, series: Any) -> tuple[Tensor, Tensor]:
-    """mu and sigma for a list of series, or for the rows of an array."""
-    mu, sigma, _ = model.eval()(*pad_batch(list(series)))
+    """mu and sigma, with a row for each series."""
+    mu, sigma, _ = model.eval()(*as_batch(series))
     return mu, sigma
 
 
@@ -563,8 +597,47 @@ if ready(*MODEL_PARTS):
     print(f"Untrained RMSE: {rmse(validation_beats, mu):.2f}")
     ecg_plots.reconstructions(validation_beats[::40], mu[::40], sigma[::40], "Before training")
 
-# %% [markdown]
-# ## 4. Loss and training
+# %% [markdown] tags=["lab"]
+# ## <%= section("A beat in two numbers") %>
+#
+# Now squeeze each beat of 140 values through just **two** latent numbers. The training loop is provided. It asks $\mu$
+# to be near the beat, and $\sigma$ to foresee how far off $\mu$ will be. No label enters anywhere.
+#
+# The best that any *linear* method can do with two numbers is principal component analysis (PCA), which scores an RMSE of
+# 0.40 on the validation beats. Expect about **@LAB@** from your network, after 15 seconds.
+
+
+# %% tags=["lab"]
+def train_model(beats: np.ndarray, updates: int, label: str) -> Autoencoder:
+    model = new_model()
+    optimizer = torch.optim.Adam(model.parameters(), lr=0.005, fused=True)
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, updates)
+    state = [model, optimizer, schedule, torch.default_generator]
+    with training.interruptible():
+        for _ in training.steps(label, updates, state, (train_model, locals())):
+            x, lengths = as_batch(beats[torch.randint(len(beats), [50]).numpy()])
+            mu, sigma, _ = model(x, lengths)
+            loss = F.mse_loss(mu, x) + F.mse_loss(sigma, (x - mu).abs().detach())
+            weights = list(model.parameters())
+            for one, gradient in zip(weights, torch.autograd.grad(loss, weights), strict=True):
+                one.grad = gradient
+            optimizer.step()
+            schedule.step()
+    return model
+
+
+map_model = None
+if ready(*MODEL_PARTS):
+    map_model = train_model(fit_beats, UPDATES, "Two numbers")
+    mu, sigma = reconstruct(map_model, validation_beats)
+    print(f"Validation RMSE: {rmse(validation_beats, mu):.2f}")
+    ecg_plots.reconstructions(validation_beats[::17], mu[::17], sigma[::17], "From two numbers")
+
+# %% [markdown] tags=["lab"]
+# ## <%= section("A map of heartbeats") %>
+
+# %% [markdown] tags=["full", "pytorch"]
+# ## <%= section("Loss and training") %>
 #
 # ### The likelihood
 #
@@ -577,9 +650,7 @@ if ready(*MODEL_PARTS):
 # the batch**, so that each value counts the same and a long series counts for more than a short one. For one value with
 # $x = \mu$ and $\sigma = 1$ you should get 0.9189. A density can exceed 1, so the NLL can be negative.
 #
-# #### Exercise 6: `sequence_nll`
-#
-# **5 points** · medium · about 15 minutes
+# #### <%= exercise("sequence_nll", "medium", 15) %>
 #
 # <details><summary>Right without padding, wrong with it</summary>
 #
@@ -594,7 +665,7 @@ if ready(*MODEL_PARTS):
 # </details>
 
 
-# %% nbgrader={"grade": false, "grade_id": "sequence_nll", "locked": false, "schema_version": 3, "solution": true}
+# %% tags=["full", "pytorch"] nbgrader={"grade": false, "grade_id": "sequence_nll", "locked": false, "schema_version": 3, "solution": true}
 def sequence_nll(
     x: Float[Tensor, "batch time"],
     mu: Float[Tensor, "batch time"],
@@ -614,10 +685,35 @@ def sequence_nll(
     # END SOLUTION
 
 
-# %% nbgrader={"grade": true, "grade_id": "check_sequence_nll", "locked": true, "points": 5, "schema_version": 3, "solution": false}
+# %% tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "check_sequence_nll", "locked": true, "points": 3, "schema_version": 3, "solution": false}
 check("sequence_nll")
 
-# %%
+# %% [markdown] tags=["full", "pytorch"]
+# #### <%= question("why_sigma", "What does sigma do?", "four to six sentences") %>
+#
+# For a fixed error $e = x - \mu$, find the $\sigma$ that minimises the NLL. What could go wrong in training without the
+# floor? Use the gradient with respect to $\mu$ to explain why a model can lower its NLL while it goes on drawing the
+# hardest parts of a beat badly.
+
+# %% [markdown] tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "why_sigma", "locked": false, "points": 3, "schema_version": 3, "solution": true}
+# The derivative is $1/\sigma - e^2/\sigma^3$, which is zero at $\sigma = |e|$: sigma learns the size of the model's own
+# error. Without a floor, any value that is fitted exactly lets $\sigma \to 0$ and the loss $\to -\infty$, so the model
+# is paid to memorise easy values, and gradients explode. The gradient for $\mu$ is $-e/\sigma^2$. Where the model is
+# bad it raises $\sigma$, which weakens the very gradient that would repair $\mu$, while the easy stretches with small
+# $\sigma$ dominate the update. The NLL falls and the RMSE need not.
+#
+# Rubric:
+# - 1 point: Derives $\sigma = |e|$.
+#   For the student: The best sigma for a given error, derived.
+# - 1 point: Says that the loss is unbounded below, or that gradients explode.
+#   For the student: What the floor prevents.
+# - 1 point: Finds the factor $1/\sigma^2$ in the gradient, and concludes that hard parts are weighted down.
+#   For the student: How sigma changes what the mean learns.
+
+# %% [markdown] tags=["full", "pytorch"]
+# Hold your answer against the curves of your own function.
+
+# %% tags=["full", "pytorch"]
 if ready("sequence_nll"):
     sigmas, one = torch.logspace(-2, 0.5, 100), torch.ones(1, 1)
     costs = {
@@ -628,42 +724,53 @@ if ready("sequence_nll"):
     }
     ecg_plots.nll_curves(sigmas, costs, SIGMA_FLOOR)
 
-# %% [markdown]
-# #### Written question 2: What does sigma do?
-#
-# **4 points** · four to six sentences
-#
-# For a fixed error $e = x - \mu$, find the $\sigma$ that minimises the NLL. What could go wrong in training without the
-# floor? Use the gradient with respect to $\mu$ to explain why a model can lower its NLL while it goes on drawing the
-# hardest parts of a beat badly.
-
-# %% [markdown] nbgrader={"grade": true, "grade_id": "why_sigma", "locked": false, "points": 4, "schema_version": 3, "solution": true}
-# The derivative is $1/\sigma - e^2/\sigma^3$, which is zero at $\sigma = |e|$: sigma learns the size of the model's own
-# error. Without a floor, any value that is fitted exactly lets $\sigma \to 0$ and the loss $\to -\infty$, so the model
-# is paid to memorise easy values, and gradients explode. The gradient for $\mu$ is $-e/\sigma^2$. Where the model is
-# bad it raises $\sigma$, which weakens the very gradient that would repair $\mu$, while the easy stretches with small
-# $\sigma$ dominate the update. The NLL falls and the RMSE need not.
-#
-# Rubric: 1 for $\sigma = |e|$, derived. 1 for the unbounded loss or exploding gradients. 1 for the gradient's
-# factor $1/\sigma^2$. 1 for concluding that hard parts are weighted down.
-
-# %% [markdown]
+# %% [markdown] tags=["full", "pytorch"]
 # ### A penalty on the cloud of latent vectors
 #
 # The likelihood does not care where the latent vectors lie. One coordinate could range over thousands and another
-# hardly move, and distances between beats would then mean little. So we ask each coordinate $j$ to have mean 0 and
-# variance 1 **across the $B$ beats of a batch**:
+# hardly move, and distances between beats would then mean little. So we will charge each coordinate for straying from a
+# standard Gaussian. The usual measure of how far a distribution $q$ lies from another, $p$, is the **Kullback-Leibler
+# (KL) divergence**:
 #
-# $$m_j = \frac1B \sum_{i=1}^B z_{ij} \qquad v_j = \frac1B \sum_{i=1}^B (z_{ij} - m_j)^2 \qquad
-# \text{penalty} = \frac1L \sum_{j=1}^L \left( m_j^2 + v_j - \log v_j - 1 \right)$$
+# $$\mathrm{KL}(q \,\|\, p) = \mathbb E_{z \sim q} \left[ \log q(z) - \log p(z) \right]$$
 #
-# Each term is twice the Kullback-Leibler (KL) divergence from $\mathcal N(m_j, v_j)$ to $\mathcal N(0, 1)$. It is
-# called *marginal* because it looks at the distribution of $z$ over all beats, and not at any one beat. For the two
-# vectors $(1, 3)$ and $(-1, 1)$ you should get 2.
+# Between two Gaussians it has a closed form. You will derive it, and then code it.
+
+# %% [markdown] tags=["full", "pytorch"]
+# #### <%= question("derive_kl", "Derive the divergence", "about six lines of algebra") %>
 #
-# #### Exercise 7: `marginal_penalty`
+# Let $q = \mathcal N(m, v)$, with mean $m$ and **variance** $v$, and let $p = \mathcal N(0, 1)$. Starting from the
+# definition and the Gaussian's log-density above, derive $\mathrm{KL}(q \,\|\, p)$ in terms of $m$ and $v$. You need no
+# integral, only the expectations of two squares: say what they are. Then show that your result is smallest at $m = 0$,
+# $v = 1$. To test it: $m = 1$, $v = 4$ gives 1.307.
 #
-# **5 points** · medium · about 15 minutes
+# Write formulas between dollar signs, as in `$\log v$`, or in plain text.
+
+# %% [markdown] tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "derive_kl", "locked": false, "points": 3, "schema_version": 3, "solution": true}
+# The two log-densities share their constant, so
+# $\log q(z) - \log p(z) = -\tfrac12 \log v - \frac{(z - m)^2}{2v} + \frac{z^2}{2}$.
+#
+# Under $q$, $\mathbb E[(z - m)^2] = v$ and $\mathbb E[z^2] = v + m^2$. Hence
+# $\mathrm{KL} = \tfrac12 \left( m^2 + v - \log v - 1 \right)$.
+#
+# The term $m^2$ is smallest at $m = 0$. The rest has the derivative $\tfrac12 (1 - 1/v)$, which is negative below $v = 1$
+# and positive above it. So the minimum is at $m = 0$, $v = 1$, where the divergence is 0.
+#
+# Rubric:
+# - 1 point: Writes the difference of the log-densities, with $v$ as a variance.
+#   For the student: The quantity inside the expectation.
+# - 1 point: Uses $\mathbb E[(z - m)^2] = v$ and $\mathbb E[z^2] = v + m^2$ to reach the closed form. A bare result earns nothing.
+#   For the student: The two expectations, and the result.
+# - 1 point: Shows that the minimum is at $m = 0$, $v = 1$, by a derivative or by $\log v \le v - 1$.
+#   For the student: Where the divergence is smallest, and why.
+
+# %% [markdown] tags=["full", "pytorch"]
+# #### <%= exercise("marginal_penalty", "medium", 15) %>
+#
+# Fit a Gaussian to each latent coordinate **across the beats of a batch**: take the mean of its values, and their mean
+# squared distance from it. The coordinate costs **twice** the divergence of that Gaussian from $\mathcal N(0, 1)$, and
+# the penalty is the average cost of a coordinate. It is called *marginal* because it looks at the distribution of $z$
+# over all beats, and not at any one beat. For the two vectors $(1, 3)$ and $(-1, 1)$ you should get 2.
 #
 # <details><summary>Slightly off, and more so for small batches</summary>
 #
@@ -673,16 +780,15 @@ if ready("sequence_nll"):
 #
 # <details><summary>Far off</summary>
 #
-# How many means should there be: one per beat, or one per coordinate? Code that gets this wrong still trains, and has
-# been published.
+# How many means should there be: one per beat, or one per coordinate? Code that gets this wrong still trains.
 #
 # </details>
 
 
-# %% nbgrader={"grade": false, "grade_id": "marginal_penalty", "locked": false, "schema_version": 3, "solution": true}
+# %% tags=["full", "pytorch"] nbgrader={"grade": false, "grade_id": "marginal_penalty", "locked": false, "schema_version": 3, "solution": true}
 def marginal_penalty(z: Float[Tensor, "batch latent"]) -> Float[Tensor, ""]:
-    """The mean over latent dimensions of mean² + var − log var − 1, with the population moments
-    over the batch.
+    """Twice the KL divergence of each coordinate's Gaussian from N(0, 1), averaged over the
+    coordinates. The moments are those of the batch itself, which has at least two rows.
     """
     # BEGIN SOLUTION
     # Concept: each coordinate's mean over the batch
@@ -693,10 +799,10 @@ def marginal_penalty(z: Float[Tensor, "batch latent"]) -> Float[Tensor, ""]:
     # END SOLUTION
 
 
-# %% nbgrader={"grade": true, "grade_id": "check_marginal_penalty", "locked": true, "points": 5, "schema_version": 3, "solution": false}
+# %% tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "check_marginal_penalty", "locked": true, "points": 5, "schema_version": 3, "solution": false}
 check("marginal_penalty")
 
-# %%
+# %% tags=["full", "pytorch"]
 if ready("marginal_penalty"):
     torch.manual_seed(SEED)
     blob = torch.randn(300, 2)
@@ -711,19 +817,14 @@ if ready("marginal_penalty"):
         {f"{name}: {float(marginal_penalty(z)):.2f}": z for name, z in clouds.items()}
     )
 
-# %% [markdown]
-# The two clumps cost almost nothing. The penalty fixes two moments of each coordinate, and leaves the classes free to
-# form clusters.
-#
+# %% [markdown] tags=["full", "pytorch"]
 # ### The total loss
 #
 # $$\text{loss} = \text{NLL} + \text{weight} \times \text{penalty}$$
 #
-# #### Exercise 8: `total_loss`
+# #### <%= exercise("total_loss", "easy", 5) %>
 #
-# **3 points** · easy · about 10 minutes
-#
-# The two terms arrive as arguments. That lets Part 5 swap the penalty, and lets the check pass stand-ins, so that a
+# The two terms arrive as arguments. That lets later sections swap them, and lets the check pass stand-ins, so that a
 # fault in an earlier answer does not cost you here.
 #
 # <details><summary>The notebook trains, but the check fails</summary>
@@ -739,7 +840,7 @@ if ready("marginal_penalty"):
 # </details>
 
 
-# %% nbgrader={"grade": false, "grade_id": "total_loss", "locked": false, "schema_version": 3, "solution": true}
+# %% tags=["full", "pytorch"] nbgrader={"grade": false, "grade_id": "total_loss", "locked": false, "schema_version": 3, "solution": true}
 def total_loss(
     model: nn.Module,
     x: Float[Tensor, "batch time"],
@@ -760,16 +861,16 @@ def total_loss(
     # END SOLUTION
 
 
-# %% nbgrader={"grade": true, "grade_id": "check_total_loss", "locked": true, "points": 3, "schema_version": 3, "solution": false}
+# %% tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "check_total_loss", "locked": true, "points": 1, "schema_version": 3, "solution": false}
 check("total_loss")
 
-# %% [markdown]
+# %% [markdown] tags=["full", "pytorch"]
 # ### One step of training
 #
 # **Worked example: a step of gradient descent.** `backward` *adds* each gradient to the weight's `.grad`, and the
 # optimizer moves the weight by whatever it finds there. Watch what a second `backward` does.
 
-# %%
+# %% tags=["full", "pytorch"]
 w = torch.tensor(3.0, requires_grad=True)
 descent = torch.optim.SGD([w], lr=0.1)
 for _ in range(2):
@@ -778,7 +879,7 @@ for _ in range(2):
 descent.step()
 print("w:", w.detach())  # 3 - 0.1 × 12
 
-# %% [markdown]
+# %% [markdown] tags=["full", "pytorch"]
 # Our step has three more ingredients.
 #
 # - **Adam** (Kingma and Ba, 2015) scales each weight's step by the recent size of its gradient. It is called like any
@@ -789,9 +890,7 @@ print("w:", w.detach())  # 3 - 0.1 × 12
 #   gradients of all weights as one vector $g$, and shorten it without turning it:
 #   $g \leftarrow g \cdot \min(1, \text{max\_norm} / \lVert g \rVert)$.
 #
-# #### Exercise 9: `train_step`
-#
-# **5 points** · medium · about 15 minutes
+# #### <%= exercise("train_step", "medium", 15) %>
 #
 # <details><summary>The first step is right and the second is wrong</summary>
 #
@@ -806,7 +905,7 @@ print("w:", w.detach())  # 3 - 0.1 × 12
 # </details>
 
 
-# %% nbgrader={"grade": false, "grade_id": "train_step", "locked": false, "schema_version": 3, "solution": true}
+# %% tags=["full", "pytorch"] nbgrader={"grade": false, "grade_id": "train_step", "locked": false, "schema_version": 3, "solution": true}
 def train_step(
     model: nn.Module,
     optimizer: torch.optim.Optimizer,
@@ -831,31 +930,25 @@ def train_step(
     # END SOLUTION
 
 
-# %% nbgrader={"grade": true, "grade_id": "check_train_step", "locked": true, "points": 5, "schema_version": 3, "solution": false}
+# %% tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "check_train_step", "locked": true, "points": 4, "schema_version": 3, "solution": false}
 check("train_step")
 
-# %% [markdown]
-# The loop is provided. Its learning rate falls along a cosine to zero. With only 400 beats the model would soon know
-# them by heart, so `draw_batch` **blends** each beat with a little of another (as in *mixup*; Zhang and others, 2018),
-# and no batch is seen twice. No label enters anywhere. `training.steps` saves a run as it goes, so
-# you can interrupt it, or restart the kernel, and go on.
+# %% [markdown] tags=["full", "pytorch"]
+# The loop is provided. Its learning rate falls along a cosine to zero. `draw_batch` picks random beats, and can
+# **blend** each with a share of another (as in *mixup*; Zhang and others, 2018). No label enters anywhere.
+# `training.steps` saves a run as it goes, so you can interrupt it, or restart the kernel, and go on.
 
-# %%
+# %% tags=["full", "pytorch"]
 TRAINING_PARTS = (*MODEL_PARTS, "sequence_nll", "marginal_penalty", "total_loss", "train_step")
+History = dict[str, dict[int, float]]
 
 
-def draw_batch(x: Tensor, lengths: Tensor, blend: float, crop: bool) -> tuple[Tensor, Tensor]:
-    """Random rows, each with up to `blend` of an equally long neighbour; `crop` cuts off up to half
-    of each.
-    """
+def draw_batch(x: Tensor, lengths: Tensor, blend: float) -> tuple[Tensor, Tensor]:
+    """Random rows, each with up to `blend` of an equally long neighbour."""
     rows = torch.randperm(len(x))[:BATCH_SIZE]
     x, lengths = x[rows], lengths[rows]
     share = (blend * torch.rand(len(x)) * (lengths == lengths.roll(1)))[:, None]
-    x = (1 - share) * x + share * x.roll(1, dims=0)
-    if crop:
-        # What is cut off stays in x, as junk.
-        lengths = (lengths * (1 - torch.rand(len(x)) / 2)).ceil().long()
-    return x, lengths
+    return (1 - share) * x + share * x.roll(1, dims=0), lengths
 
 
 def fit(
@@ -865,28 +958,27 @@ def fit(
     label: str,
     *,
     validation: Any = None,
-    penalty: Callable[..., Tensor] | None = None,
-    weight: float | None = None,
-    blend: float = 0.5,
-    crop: bool = False,
-) -> dict[str, dict[int, float]]:
-    """Train the model in place. Return the loss, and the RMSEs if there is a validation set, by
-    update.
+    loss: Callable[..., Tensor] | None = None,
+    **changes: Any,
+) -> History:
+    """Train the model in place. `changes` may set nll, penalty, weight, blend or learning_rate.
+
+    Return the loss, and the RMSEs if there is a validation set, by update.
     """
-    weight = PENALTY_WEIGHT if weight is None else weight
-    x, lengths = pad_batch(list(series))
-    loss_fn = partial(
-        total_loss, nll=sequence_nll, penalty=penalty or marginal_penalty, weight=weight
-    )
-    optimizer = torch.optim.Adam(model.parameters(), lr=LEARNING_RATE)
+    usual = {"nll": sequence_nll, "penalty": marginal_penalty, "weight": PENALTY_WEIGHT}
+    terms: dict[str, Any] = usual | {"blend": BLEND, "learning_rate": LEARNING_RATE} | changes
+    blend, rate = terms.pop("blend"), terms.pop("learning_rate")
+    x, lengths = as_batch(series)
+    loss_fn = partial(loss or total_loss, **terms)
+    optimizer = torch.optim.Adam(model.parameters(), lr=rate, fused=True)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, updates)
-    history: dict[str, dict[int, float]] = {"loss": {}, "training": {}, "validation": {}}
+    history: History = {"loss": {}, "training": {}, "validation": {}}
     state = [model, optimizer, schedule, torch.default_generator, history]
     with training.interruptible():
         for done in training.steps(label, updates, state, (fit, locals())):
             update = done + 1
             history["loss"][update] = train_step(
-                model, optimizer, loss_fn, *draw_batch(x, lengths, blend, crop), 1.0
+                model, optimizer, loss_fn, *draw_batch(x, lengths, blend), 1.0
             )
             schedule.step()
             if not math.isfinite(history["loss"][update]):
@@ -895,13 +987,13 @@ def fit(
                     "Do all checks pass? Lower LEARNING_RATE."
                 )
                 break
-            if validation is not None and update % max(1, updates // 40) == 0:
+            if validation is not None and update % max(10, updates // 40) == 0:
                 for name, part in (("training", series), ("validation", validation)):
                     history[name][update] = rmse(part, reconstruct(model, part)[0])
     return history
 
 
-# %% [markdown]
+# %% [markdown] tags=["full", "pytorch"]
 # ### First, overfit
 #
 # Before any long run, make sure that the model can memorise a handful of examples. If it cannot, there is a bug, and
@@ -909,23 +1001,23 @@ def fit(
 # within seconds, unless `QUICK` cuts the run short. What remains is mostly a few sharp values that the model covers
 # with a wide band instead.
 
-# %%
+# %% tags=["full", "pytorch"]
 if ready(*TRAINING_PARTS):
     few_beats = fit_beats[:: len(fit_beats) // 6][:6]
     small_model = new_model()
-    fit(small_model, few_beats, 100 if QUICK else 1000, "Six beats", blend=0.0, weight=0.0)
+    fit(small_model, few_beats, 20 if QUICK else 1000, "Six beats", blend=0.0, weight=0.0)
     mu, sigma = reconstruct(small_model, few_beats)
     print(f"RMSE on the six beats: {rmse(few_beats, mu):.3f}")
     ecg_plots.reconstructions(few_beats, mu, sigma, "Six beats, memorised")
 
-# %% [markdown]
+# %% [markdown] tags=["full", "pytorch"]
 # ### The real run
 #
-# This takes about a minute. Expect the loss to end near **−1.1**, and the validation RMSE near **0.15**. The test beats
-# score about 0.03 worse: 100 validation beats are a small sample.
+# With the given settings this takes about 15 seconds, and ends with a validation RMSE near **0.27**. That is not yet
+# good enough.
 
 
-# %%
+# %% tags=["full", "pytorch"]
 def dev_figure(weights: dict[str, np.ndarray], passes: Callable[..., bool]) -> float | None:
     """How saved weights are judged: by your own model on the validation beats, once its checks
     pass.
@@ -954,91 +1046,187 @@ if ready(*TRAINING_PARTS):
 def is_trained(model: Any) -> bool:
     if model is None:
         print(
-            "This cell needs the trained model: finish Part 4, "
-            "and run the cell under 'The real run'."
+            "This cell needs the trained model: run the cell under 'The real run'."
         )
     return model is not None
 
 
-# %% [markdown]
-# ### Your trained result · 15 points
+# %% [markdown] tags=["full", "pytorch"]
+# ### Your trained result · <%= points("trained_result") %> points
 #
 # The saved weights are marked by their RMSE on 1,500 beats that they were not trained on: every third test beat.
-# **0.22 or less** earns all the points, 0.45 or more earns none, and the scale between is linear. The settings above
-# are enough. You may tune them, within the limits noted there; with more than 20 latent numbers the task would be
-# copying. The check below estimates your points from the validation beats. A worse run never replaces better weights.
+# **0.22 or less** earns all the points, 0.45 or more earns none, and the scale between is linear. The test beats score
+# about 0.03 worse than the 100 validation beats, so aim for **0.19** on those.
+#
+# **The given settings earn about two thirds. The rest is your decision.** Two changes in the settings cell are enough,
+# and no run need take more than a minute. Read the right-hand plot before you touch anything:
+#
+# - Does the model draw even its *training* beats well enough? If not, what does it lack?
+# - How far does the validation curve lie above the training curve? What becomes of that gap when you mend the first
+#   fault, and what in this notebook could close it?
+#
+# Change one thing at a time, run the settings cell, and then the real run. Keep within the limits noted there; with more
+# than 20 latent numbers the task would be copying. A worse run never replaces better weights. Settle this before you go
+# on: later sections use your settings, and the figures that they quote assume ones that earn all the points.
 
-# %% nbgrader={"grade": true, "grade_id": "check_trained_result", "locked": true, "points": 15, "schema_version": 3, "solution": false}
+# %% tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "check_trained_result", "locked": true, "points": 15, "schema_version": 3, "solution": false}
 check("trained_result")
 
-# %% [markdown]
-# ### Does it cope with unequal lengths?
+# %% [markdown] tags=["full", "pytorch"]
+# ## <%= section("A bug hunt") %>
 #
-# Whole beats never test your masks, so here is a shorter run on beats that are **cropped** at random. Expect an RMSE
-# near 0.2 on cropped validation beats. The main model has only ever been asked for $z$ after 14 steps, and does far
-# worse: an LSTM *accepts* any length, but is only good at those it has practised. Last, we add padding and fill it with
-# huge numbers. The loss must stay the same, up to rounding.
+# Real recordings are noisy. A **denoising autoencoder** (Vincent and others, 2008) reads a beat with noise added, and is
+# scored against the clean one. A colleague has written `hasty_pairs`, which makes such inputs and targets. It also sorts
+# the batch, as `pack_padded_sequence` likes it. They tried it on whole beats, and it worked. On cropped beats it raises
+# no error either, and the loss falls.
+#
+# These runs care only for the RMSE, so `squared_error` holds $\sigma$ fixed. That makes your NLL the squared error, in
+# other units.
 
-# %%
-if is_trained(model):
-    crop_model = new_model()
-    fit(crop_model, fit_beats, 2 * SHORT_UPDATES, "Cropped beats", crop=True)
-    mu, sigma = reconstruct(crop_model, validation_crops)
-    print(f"RMSE on crops, trained on crops:       {rmse(validation_crops, mu):.3f}")
-    print(
-        "RMSE on crops, trained on whole beats: "
-        f"{rmse(validation_crops, reconstruct(model, validation_crops)[0]):.3f}"
+
+# %% tags=["full", "pytorch"]
+NOISE = 0.5
+
+
+def hasty_pairs(x: Tensor, lengths: Tensor, noise: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    clean = x * valid_mask(lengths, x.shape[1])
+    lengths, ranking = lengths.sort(descending=True, stable=True)
+    noisy = (clean + noise).index_select(0, ranking) * valid_mask(lengths, x.shape[1])
+    longest = int(lengths[0])
+    return noisy[:, :longest], clean[:, :longest], lengths
+
+
+def squared_error(x: Tensor, mu: Tensor, sigma: Tensor, lengths: Tensor) -> Tensor:
+    return sequence_nll(x, mu, torch.full_like(sigma, SIGMA_FLOOR), lengths)
+
+
+def train_denoiser(
+    pairs: Callable[..., Any], series: Any, validation: Any, label: str
+) -> tuple[Autoencoder, History]:
+    def loss(model: nn.Module, x: Tensor, lengths: Tensor, nll: Any, **terms: Any) -> Tensor:
+        inputs, targets, lengths = pairs(x, lengths, NOISE * torch.randn_like(x))
+
+        def against_targets(x: Tensor, mu: Tensor, sigma: Tensor, lengths: Tensor) -> Tensor:
+            return nll(targets, mu, sigma, lengths)
+
+        return total_loss(model, inputs, lengths, against_targets, **terms)
+
+    denoiser = new_model()
+    return denoiser, fit(
+        denoiser, series, BRIEF_UPDATES, label, validation=validation, loss=loss, nll=squared_error
     )
-    ecg_plots.reconstructions(
-        validation_crops[::17], mu[::17], sigma[::17], "Cropped validation beats"
+
+
+hunt: dict[str, History] = {}
+if ready(*TRAINING_PARTS):
+    for name, series, held_out in (
+        ("hasty_pairs, whole beats", fit_beats, validation_beats),
+        ("hasty_pairs, cropped beats", fit_crops, validation_crops),
+    ):
+        hunt[name] = train_denoiser(hasty_pairs, series, held_out, name)[1]
+    ecg_plots.compared_runs(hunt)
+
+# %% [markdown] tags=["full", "pytorch"]
+# #### <%= exercise("noisy_pairs", "medium", 20) %>
+#
+# Something is wrong on the cropped beats. Diagnose it from the curves first: what could a model be drawing that stalls
+# at this error, and what would leave it no better choice? Then find the fault, and write the function as it should be.
+#
+# <details><summary>The curves tell me nothing</summary>
+#
+# Look back at the two RMSEs that were quoted before any training. And which step of `hasty_pairs` does nothing at all
+# when the lengths are equal?
+#
+# </details>
+#
+# <details><summary>I have read it three times, and it looks right</summary>
+#
+# Stop reading, and run it: three short rows of different lengths, with `noise` all zeros. What should the two results
+# then have in common?
+#
+# </details>
+
+
+# %% tags=["full", "pytorch"] nbgrader={"grade": false, "grade_id": "noisy_pairs", "locked": false, "schema_version": 3, "solution": true}
+def noisy_pairs(
+    x: Float[Tensor, "batch time"], lengths: Int[Tensor, "batch"], noise: Float[Tensor, "batch time"]
+) -> tuple[Float[Tensor, "batch longest"], Float[Tensor, "batch longest"], Int[Tensor, "batch"]]:
+    """Return a denoiser's inputs (x + noise), its targets (x) and their lengths.
+
+    The batch comes back with its longest series first, no wider than that series, and with zeros
+    as padding. Series of equal length may come in any order.
+    """
+    # BEGIN SOLUTION
+    # Concept: the rows from the longest to the shortest
+    order = torch.argsort(lengths, descending=True)
+    width = int(lengths.max())
+    real = valid_mask(lengths, width)
+    inputs = torch.where(real, (x + noise)[:, :width], 0.0)
+    targets = torch.where(real, x[:, :width], 0.0)
+    return inputs[order], targets[order], lengths[order]
+    # END SOLUTION
+
+
+# %% tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "check_noisy_pairs", "locked": true, "points": 3, "schema_version": 3, "solution": false}
+check("noisy_pairs")
+
+# %% [markdown] tags=["full", "pytorch"]
+# With the fault mended, the cropped beats should do about as well as the whole ones. They also test your masks, which
+# whole beats never do: we add padding and fill it with huge numbers, and the loss must stay the same, up to rounding.
+
+# %% tags=["full", "pytorch"]
+if ready(*TRAINING_PARTS, "noisy_pairs"):
+    name = "noisy_pairs, cropped beats"
+    denoiser, hunt[name] = train_denoiser(noisy_pairs, fit_crops, validation_crops, name)
+    ecg_plots.compared_runs(hunt)
+
+    rng = np.random.default_rng(SEED)
+    noisy = [crop + NOISE * rng.standard_normal(len(crop), np.float32) for crop in validation_crops]
+    mu, _ = reconstruct(denoiser, noisy)
+    print(f"RMSE against the clean crops: {rmse(validation_crops, noisy):.2f} before denoising,")
+    print(f"and {rmse(validation_crops, mu):.2f} after.")
+    ecg_plots.redrawings(
+        validation_crops[::40], {"What it reads": noisy[::40], "What it draws": mu[::40]}
     )
 
     x, lengths = pad_batch(validation_crops)
     junk = torch.where(valid_mask(lengths, x.shape[1] + 33), F.pad(x, (0, 33)), 1000.0)
     for name, batch in (("zeros", x), ("more padding, full of 1000s", junk)):
-        loss = total_loss(
-            crop_model, batch, lengths, sequence_nll, marginal_penalty, PENALTY_WEIGHT
-        )
-        print(f"Loss {loss.item():.5f} with {name}")
+        loss = total_loss(denoiser, batch, lengths, squared_error, marginal_penalty, PENALTY_WEIGHT)
+        print(f"Loss {loss.item():.4f} with {name}")
 
-# %% [markdown]
-# ## 5. Two ways to shape a latent space
+# %% [markdown] tags=["full", "pytorch"]
+# ## <%= section("Two ways to shape a latent space") %>
 #
 # A **variational autoencoder** (VAE; Kingma and Welling, 2014) has a penalty that looks much like yours, and does
-# something else. Its encoder gives each beat $i$ a whole Gaussian, with means $\mu_{ij}$ and standard deviations
-# $\sigma_{ij}$, and the decoder gets a random draw from it. **Every beat's own Gaussian** is pulled towards
-# $\mathcal N(0, I)$:
-#
-# $$\mathrm{KL} = \frac1B \sum_{i=1}^B \sum_{j=1}^L \tfrac12 \left( \mu_{ij}^2 + \sigma_{ij}^2 - \log \sigma_{ij}^2 - 1
-# \right)$$
+# something else. Its encoder gives each beat a whole Gaussian, with a mean $\mu$ and a **standard deviation** $\sigma$
+# for every coordinate, and the decoder gets a random draw from it. **Every beat's own Gaussian** is pulled towards
+# $\mathcal N(0, I)$, by its KL divergence. The coordinates are independent, so their log-densities add up, and your
+# derivation does the rest.
 #
 # These $\mu$ and $\sigma$ describe $z$; they are not the decoder's. With one beat, one coordinate, $\mu = 1$ and
 # $\sigma = 1$, you should get 0.5.
 #
-# #### Exercise 10: `vae_kl`
-#
-# **3 points** · easy · about 10 minutes
+# #### <%= exercise("vae_kl", "easy", 10) %>
 #
 # <details><summary>Off by a constant factor</summary>
 #
-# The two axes are reduced in different ways, and unlike `marginal_penalty` this is a true KL, with its half.
+# The two axes are reduced in different ways, and unlike `marginal_penalty` this is the divergence itself.
 #
 # </details>
 #
 # <details><summary>Right only when sigma is 1</summary>
 #
-# You are given standard deviations. Where does the formula want variances?
+# You are given standard deviations. What did your derivation use?
 #
 # </details>
 
 
-# %% nbgrader={"grade": false, "grade_id": "vae_kl", "locked": false, "schema_version": 3, "solution": true}
+# %% tags=["full", "pytorch"] nbgrader={"grade": false, "grade_id": "vae_kl", "locked": false, "schema_version": 3, "solution": true}
 def vae_kl(
     mu: Float[Tensor, "batch latent"], sigma: Float[Tensor, "batch latent"]
 ) -> Float[Tensor, ""]:
-    """KL(N(mu, sigma²) ‖ N(0, 1)) in nats, summed over the latent dimensions and averaged over the
-    batch.
-    """
+    """The KL divergence of a beat's Gaussian from N(0, I), in nats, averaged over the batch."""
     # BEGIN SOLUTION
     variance = sigma**2
     terms = 0.5 * (mu**2 + variance - variance.log() - 1)
@@ -1046,17 +1234,17 @@ def vae_kl(
     # END SOLUTION
 
 
-# %% nbgrader={"grade": true, "grade_id": "check_vae_kl", "locked": true, "points": 3, "schema_version": 3, "solution": false}
+# %% tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "check_vae_kl", "locked": true, "points": 3, "schema_version": 3, "solution": false}
 check("vae_kl")
 
-# %% [markdown]
+# %% [markdown] tags=["full", "pytorch"]
 # We train three models with only **two** latent numbers, so that the plot shows the whole space. For the VAE, your
-# encoder gives four numbers: two means and two standard deviations. With $L = 2$, the half in one formula equals the
-# $1/L$ in the other, so the same weight pulls equally hard on both. (A textbook VAE adds the KL to the NLL of a whole
-# beat, which would be a weight of 1/140 here. Try that too.)
+# encoder gives four numbers: two means and two standard deviations. With two coordinates, twice their average is
+# their sum, so the same weight pulls equally hard on both. (A textbook VAE adds the KL to the NLL of a whole
+# beat, which would be a weight of 1/140 here.)
 
 
-# %%
+# %% tags=["full", "pytorch"]
 def split_gaussian(code: Tensor) -> tuple[Tensor, Tensor]:
     mean, spread = code.chunk(2, dim=1)
     return mean, F.softplus(spread) + 1e-4
@@ -1089,30 +1277,20 @@ if ready(*TRAINING_PARTS, "vae_kl"):
     for name, (rival, options) in rivals.items():
         fit(rival, fit_beats, SHORT_UPDATES, name, **options)
         error = rmse(validation_beats, reconstruct(rival, validation_beats)[0])
-        code = rival.encode(*pad_batch(list(train.values))).detach()
+        code = rival.encode(*as_batch(train.values)).detach()
         spaces[f"{name}\nvalidation RMSE {error:.2f}"] = (
             split_gaussian(code) if rival is vae else (code, None)
         )
     ecg_plots.latent_spaces(spaces, train.labels)
 
-# %% [markdown]
-# With no penalty the cloud has whatever centre and size training happened to give it; in our run it is small and off
-# centre. The marginal penalty centres it and gives each coordinate a variance of 1, so many points lie outside the
-# circle, but it leaves the clumps apart.
-#
-# Look for a direction in which the VAE's points hardly differ and its ellipses are as wide as the dashed circle. Our
-# run has one. That is **posterior collapse**: the coordinate carries noise, and nothing of the beat.
-
-# %% [markdown]
-# #### Written question 3: Marginal penalty or per-beat KL?
-#
-# **4 points** · four to six sentences
+# %% [markdown] tags=["full", "pytorch"]
+# #### <%= question("marginal_or_kl", "Marginal penalty or per-beat KL?", "four to six sentences") %>
 #
 # Suppose that an encoder ignores its input. What is the lowest value that each penalty can then take? What does that
 # tell you about the price that each puts on *information* about the beat? Relate this to your plot. Which model would
 # you use to make up new beats by decoding $z \sim \mathcal N(0, I)$, and why?
 
-# %% [markdown] nbgrader={"grade": true, "grade_id": "marginal_or_kl", "locked": false, "points": 4, "schema_version": 3, "solution": true}
+# %% [markdown] tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "marginal_or_kl", "locked": false, "points": 3, "schema_version": 3, "solution": true}
 # A VAE encoder that ignores its input can output $\mu = 0, \sigma = 1$ and pay 0, the minimum. Our encoder would give
 # every beat the same $z$, so $v_j = 0$ and the marginal penalty is infinite. The per-beat KL charges for each nat that
 # $z$ carries about the beat, since telling beats apart needs narrow, separated Gaussians. The marginal penalty charges
@@ -1122,19 +1300,27 @@ if ready(*TRAINING_PARTS, "vae_kl"):
 # use the VAE: its decoder has trained on noisy draws that cover more of the prior, while a draw for the other can land
 # in a gap it never saw.
 #
-# Rubric: 1 for 0 against infinity. 1 for "the KL charges for information, the marginal penalty does not". 1 for an
-# observation that fits the student's plot. 1 for the VAE, argued from coverage or gaps.
+# Rubric:
+# - 1 point: Finds 0 for the per-beat KL, and infinity for the marginal penalty.
+#   For the student: What each penalty charges an encoder that ignores its input.
+# - 1 point: Says that the KL charges for information and the marginal penalty does not, with an observation that fits their plot.
+#   For the student: The price of information, as your plot shows it.
+# - 1 point: Picks the VAE, and argues from coverage or gaps.
+#   For the student: Which model to generate from, and why.
 
-# %% [markdown]
-# ## 6. Looking inside
+# %% [markdown] tags=["full", "pytorch"]
+# Look once more at the VAE's plot, for a direction in which the points hardly differ and the ellipses are as wide as the
+# dashed circle. Many runs have one. It is called **posterior collapse**: the coordinate carries noise, and nothing of
+# the beat.
+
+# %% [markdown] tags=["full", "pytorch"]
+# ## <%= section("Looking inside") %>
 #
 # Back to the main model. From here on we need the latent vector of every beat, and row $i$ must belong to beat $i$: if
 # the rows are shuffled, every later plot and score is wrong, and nothing raises an error. Work in batches, as you would
 # have to for a day's recording.
 #
-# #### Exercise 11: `encode_all`
-#
-# **4 points** · easy · about 15 minutes
+# #### <%= exercise("encode_all", "easy", 15) %>
 #
 # <details><summary>Two calls give different vectors</summary>
 #
@@ -1155,7 +1341,7 @@ if ready(*TRAINING_PARTS, "vae_kl"):
 # </details>
 
 
-# %% nbgrader={"grade": false, "grade_id": "encode_all", "locked": false, "schema_version": 3, "solution": true}
+# %% tags=["full", "pytorch"] nbgrader={"grade": false, "grade_id": "encode_all", "locked": false, "schema_version": 3, "solution": true}
 def encode_all(
     model: Any, x: Float[Tensor, "series time"], lengths: Int[Tensor, "series"], batch_size: int
 ) -> Float[np.ndarray, "series latent"]:
@@ -1173,13 +1359,17 @@ def encode_all(
     # END SOLUTION
 
 
-# %% nbgrader={"grade": true, "grade_id": "check_encode_all", "locked": true, "points": 4, "schema_version": 3, "solution": false}
+# %% tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "check_encode_all", "locked": true, "points": 4, "schema_version": 3, "solution": false}
 check("encode_all")
 
 
-# %%
+# %% tags=["full", "pytorch"]
+all_beats = np.concatenate([train.values, test.values])
+all_labels = np.concatenate([train.labels, test.labels])
+
+
 def latents_of(model: Any, series: Any) -> np.ndarray:
-    return encode_all(model, *pad_batch(list(series)), 512)
+    return encode_all(model, *as_batch(series), 512)
 
 
 if is_trained(model) and ready("encode_all"):
@@ -1190,7 +1380,7 @@ if is_trained(model) and ready("encode_all"):
     )
     ecg_plots.latent_table(latents, all_labels)
 
-# %% [markdown]
+# %% [markdown] tags=["full", "pytorch"]
 # ### Principal components
 #
 # To draw 20 dimensions on a page, we look along the directions in which the points vary most. Subtract the mean row
@@ -1201,9 +1391,7 @@ if is_trained(model) and ready("encode_all"):
 # The columns of $V$ are those directions, the **principal components**, in order of falling variance. Applied to the
 # raw beats, PCA is also the best *linear* autoencoder for squared error, which makes it the rival to beat.
 #
-# #### Exercise 12: `fit_pca`
-#
-# **4 points** · medium · about 15 minutes
+# #### <%= exercise("fit_pca", "medium", 15) %>
 #
 # <details><summary>The directions are wrong</summary>
 #
@@ -1219,7 +1407,7 @@ if is_trained(model) and ready("encode_all"):
 # </details>
 
 
-# %% nbgrader={"grade": false, "grade_id": "fit_pca", "locked": false, "schema_version": 3, "solution": true}
+# %% tags=["full", "pytorch"] nbgrader={"grade": false, "grade_id": "fit_pca", "locked": false, "schema_version": 3, "solution": true}
 def fit_pca(
     x: Float[np.ndarray, "row feature"], k: int
 ) -> tuple[Float[np.ndarray, "feature"], Float[np.ndarray, "k feature"]]:
@@ -1235,23 +1423,28 @@ def fit_pca(
     # END SOLUTION
 
 
-# %% nbgrader={"grade": true, "grade_id": "check_fit_pca", "locked": true, "points": 4, "schema_version": 3, "solution": false}
+# %% tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "check_fit_pca", "locked": true, "points": 3, "schema_version": 3, "solution": false}
 check("fit_pca")
 
-# %% [markdown]
+# %% [markdown] tags=["full", "pytorch"]
 # Beside your PCA we show **t-SNE** (van der Maaten and Hinton, 2008), which bends the space to keep neighbours
 # together. Trust it on who is near whom, but not on the sizes of clusters or the gaps between them. It takes up to half
 # a minute. The colours are labels that training never saw.
 
 
-# %%
+# %% tags=["full", "pytorch"]
 def project(x: np.ndarray, pca: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
     mean, components = pca
     return (x - mean) @ components.T
 
 
+def redraw(x: np.ndarray, pca: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+    mean, components = pca
+    return mean + project(x, pca) @ components
+
+
 def t_sne(x: np.ndarray) -> np.ndarray:
-    return TSNE(max_iter=500, random_state=SEED).fit_transform(x)
+    return TSNE(max_iter=250 if QUICK else 500, random_state=SEED).fit_transform(x)
 
 
 if is_trained(model) and ready("encode_all", "fit_pca"):
@@ -1263,13 +1456,13 @@ if is_trained(model) and ready("encode_all", "fit_pca"):
     }
     ecg_plots.latent_maps(maps, all_labels[shown], ecg5000.CLASS_NAMES)
 
-# %% [markdown]
+# %% [markdown] tags=["full", "pytorch"]
 # ### Reconstructions, and how sure they are
 #
 # Here is the first test beat of each class. If the decoder's Gaussians were right, 95% of the values would lie within
 # $\mu \pm 2\sigma$. See where the band widens, and whether it does so where the model is wrong.
 
-# %%
+# %% tags=["full", "pytorch"]
 if is_trained(model) and ready("fit_pca"):
     mu, sigma = reconstruct(model, test.values)
     firsts = np.unique(test.labels, return_index=True)[1]
@@ -1281,19 +1474,17 @@ if is_trained(model) and ready("fit_pca"):
         f"{np.mean(np.abs(test.values - mu.numpy()) < 2 * sigma.numpy()):.1%}"
     )
 
-    mean, components = fit_pca(fit_beats, LATENT)
     drawings = {
-        "the mean beat": np.broadcast_to(mean, test.values.shape),
+        "the mean beat": np.broadcast_to(fit_beats.mean(axis=0), test.values.shape),
         "your autoencoder": mu,
-        f"PCA with {LATENT} components": mean
-        + project(test.values, (mean, components)) @ components,
+        f"PCA with {LATENT} components": redraw(test.values, fit_pca(fit_beats, LATENT)),
     }
     for name, drawn in drawings.items():
         print(f"Test RMSE {rmse(test.values, drawn):.3f} for {name}")
 
-# %% [markdown]
-# Expect about 0.68, 0.18 and 0.10. **PCA reconstructs better than your network**, and was fitted in milliseconds.
-# Does that fit your answer to the first written question?
+# %% [markdown] tags=["full", "pytorch"]
+# Expect about 0.68, @MAIN@ and 0.10. With 20 numbers **PCA reconstructs better than your network**, and was fitted in
+# milliseconds. Section <%= number("When does the network win?") %> looks for the cases in which it does not.
 #
 # ### A walk from one beat to another
 #
@@ -1301,9 +1492,7 @@ if is_trained(model) and ready("fit_pca"):
 #
 # $$z(t) = (1 - t)\, a + t\, b \qquad 0 \le t \le 1$$
 #
-# #### Exercise 13: `latent_walk`
-#
-# **2 points** · easy · about 5 minutes
+# #### <%= exercise("latent_walk", "easy", 5) %>
 #
 # <details><summary>The shapes do not broadcast</summary>
 #
@@ -1318,7 +1507,7 @@ if is_trained(model) and ready("fit_pca"):
 # </details>
 
 
-# %% nbgrader={"grade": false, "grade_id": "latent_walk", "locked": false, "schema_version": 3, "solution": true}
+# %% tags=["full", "pytorch"] nbgrader={"grade": false, "grade_id": "latent_walk", "locked": false, "schema_version": 3, "solution": true}
 def latent_walk(
     a: Float[Tensor, "latent"],
     b: Float[Tensor, "latent"],
@@ -1331,18 +1520,18 @@ def latent_walk(
     # END SOLUTION
 
 
-# %% nbgrader={"grade": true, "grade_id": "check_latent_walk", "locked": true, "points": 2, "schema_version": 3, "solution": false}
+# %% tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "check_latent_walk", "locked": true, "points": 1, "schema_version": 3, "solution": false}
 check("latent_walk")
 
-# %%
+# %% tags=["full", "pytorch"]
 if is_trained(model) and ready("encode_all", "latent_walk"):
     ends = test.values[[np.argmax(test.labels == 0), np.argmax(test.labels == 1)]]
     a, b = torch.tensor(latents_of(model, ends))
     mu, sigma = model.decoder(latent_walk(a, b, 7), ecg5000.LENGTH)
     ecg_plots.walk(ends, mu.detach(), sigma.detach())
 
-# %% [markdown]
-# ## 7. What is it good for?
+# %% [markdown] tags=["full", "pytorch"]
+# ## <%= section("What is it good for?") %>
 #
 # A pretty map is not evidence. We put the latent vectors to two uses, and give three rivals the same treatment: the
 # **raw beats**, their first 20 **principal components**, and the output of an **untrained encoder**. The last shows how
@@ -1354,9 +1543,7 @@ if is_trained(model) and ready("encode_all", "latent_walk"):
 #
 # $$a_i = \arg\min_k \lVert p_i - c_k \rVert^2 \qquad c_k \leftarrow \text{mean of the } p_i \text{ with } a_i = k$$
 #
-# #### Exercise 14: `kmeans_step`
-#
-# **3 points** · medium · about 15 minutes
+# #### <%= exercise("kmeans_step", "medium", 15) %>
 #
 # <details><summary>How do I get every distance at once?</summary>
 #
@@ -1371,7 +1558,7 @@ if is_trained(model) and ready("encode_all", "latent_walk"):
 # </details>
 
 
-# %% nbgrader={"grade": false, "grade_id": "kmeans_step", "locked": false, "schema_version": 3, "solution": true}
+# %% tags=["full", "pytorch"] nbgrader={"grade": false, "grade_id": "kmeans_step", "locked": false, "schema_version": 3, "solution": true}
 def kmeans_step(
     points: Float[np.ndarray, "point feature"], centres: Float[np.ndarray, "cluster feature"]
 ) -> tuple[Int[np.ndarray, "point"], Float[np.ndarray, "cluster feature"]]:
@@ -1391,26 +1578,30 @@ def kmeans_step(
     # END SOLUTION
 
 
-# %% nbgrader={"grade": true, "grade_id": "check_kmeans_step", "locked": true, "points": 3, "schema_version": 3, "solution": false}
+# %% tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "check_kmeans_step", "locked": true, "points": 3, "schema_version": 3, "solution": false}
 check("kmeans_step")
 
-# %% [markdown]
+# %% [markdown] tags=["full", "pytorch"]
 # k-means gets stuck easily, so we start it 30 times and keep the tightest result. We score clusters by the **adjusted
 # Rand index** (ARI), which asks how often two beats are together in both the clustering and the labels, or apart in
 # both: 1 is perfect agreement, and 0 is chance.
 
 
-# %%
-def cluster(train_points: np.ndarray, test_points: np.ndarray, k: int) -> np.ndarray:
-    """Find k centres among the training points, and return the cluster of each test point."""
+# %% tags=["full", "pytorch"]
+def find_centres(points: np.ndarray, k: int) -> np.ndarray:
     rng = np.random.default_rng(SEED)
     results = []
-    for _ in range(3 if QUICK else 30):
-        centres = rng.choice(train_points, k, replace=False)
+    for _ in range(1 if QUICK else 30):
+        centres = rng.choice(points, k, replace=False)
         for _ in range(30):
-            nearest, centres = kmeans_step(train_points, centres)
-        results.append((np.sum((train_points - centres[nearest]) ** 2), centres))
-    return kmeans_step(test_points, min(results, key=lambda result: result[0])[1])[0]
+            nearest, centres = kmeans_step(points, centres)
+        results.append((np.sum((points - centres[nearest]) ** 2), centres))
+    return min(results, key=lambda result: result[0])[1]
+
+
+def cluster(train_points: np.ndarray, test_points: np.ndarray, k: int) -> np.ndarray:
+    """Find k centres among the training points, and return the cluster of each test point."""
+    return kmeans_step(test_points, find_centres(train_points, k))[0]
 
 
 if is_trained(model) and ready("encode_all", "kmeans_step"):
@@ -1418,7 +1609,7 @@ if is_trained(model) and ready("encode_all", "kmeans_step"):
     print(f"ARI: {adjusted_rand_score(test.labels, clusters):.2f}")
     ecg_plots.class_table(test.labels, clusters, [str(number) for number in range(5)], "cluster")
 
-# %% [markdown]
+# %% [markdown] tags=["full", "pytorch"]
 # ### A linear classifier
 #
 # A **linear probe** freezes the features and fits only a linear classifier on top. If that works, the features have
@@ -1430,9 +1621,7 @@ if is_trained(model) and ready("encode_all", "kmeans_step"):
 # Both statistics come from the **training rows alone**, and serve for the test rows too. A classifier from scikit-learn
 # learns with `classifier.fit(features, labels)`, and answers with `classifier.predict(features)`.
 #
-# #### Exercise 15: `linear_probe`
-#
-# **3 points** · easy · about 10 minutes
+# #### <%= exercise("linear_probe", "easy", 10) %>
 #
 # <details><summary>What <code>fit</code> gets is right, and what <code>predict</code> gets is not</summary>
 #
@@ -1448,7 +1637,7 @@ if is_trained(model) and ready("encode_all", "kmeans_step"):
 # </details>
 
 
-# %% nbgrader={"grade": false, "grade_id": "linear_probe", "locked": false, "schema_version": 3, "solution": true}
+# %% tags=["full", "pytorch"] nbgrader={"grade": false, "grade_id": "linear_probe", "locked": false, "schema_version": 3, "solution": true}
 def linear_probe(
     classifier: Any,
     train_x: Float[np.ndarray, "train feature"],
@@ -1467,10 +1656,10 @@ def linear_probe(
     # END SOLUTION
 
 
-# %% nbgrader={"grade": true, "grade_id": "check_linear_probe", "locked": true, "points": 3, "schema_version": 3, "solution": false}
+# %% tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "check_linear_probe", "locked": true, "points": 2, "schema_version": 3, "solution": false}
 check("linear_probe")
 
-# %%
+# %% tags=["full", "pytorch"]
 if is_trained(model) and ready("encode_all", "linear_probe"):
     predictions = linear_probe(
         LogisticRegression(max_iter=1000),
@@ -1481,10 +1670,10 @@ if is_trained(model) and ready("encode_all", "linear_probe"):
     print(f"Accuracy: {np.mean(predictions == test.labels):.1%}")
     ecg_plots.class_table(test.labels, predictions, ecg5000.CLASS_NAMES, "predicted class")
 
-# %% [markdown]
-# ### A score that notices rare classes
+# %% [markdown] tags=["full", "pytorch"]
+# ### A second score
 #
-# The accuracy is high, and yet most of the rare beats are missed. **Macro-F1** gives each class an equal vote. For
+# Accuracy gives each beat an equal vote. **Macro-F1** gives each class one. For
 # class $c$, count the beats rightly called $c$ (TP), those wrongly called $c$ (FP), and the beats of class $c$ that
 # were called something else (FN):
 #
@@ -1493,9 +1682,7 @@ if is_trained(model) and ready("encode_all", "linear_probe"):
 #
 # For labels `[0, 0, 0, 1]` and predictions `[0, 0, 0, 0]`, the accuracy is 0.75 and macro-F1 is 0.43.
 #
-# #### Exercise 16: `macro_f1`
-#
-# **3 points** · easy · about 10 minutes
+# #### <%= exercise("macro_f1", "easy", 10) %>
 #
 # <details><summary>NaN or ZeroDivisionError</summary>
 #
@@ -1511,7 +1698,7 @@ if is_trained(model) and ready("encode_all", "linear_probe"):
 # </details>
 
 
-# %% nbgrader={"grade": false, "grade_id": "macro_f1", "locked": false, "schema_version": 3, "solution": true}
+# %% tags=["full", "pytorch"] nbgrader={"grade": false, "grade_id": "macro_f1", "locked": false, "schema_version": 3, "solution": true}
 def macro_f1(labels: Int[np.ndarray, "beat"], predictions: Int[np.ndarray, "beat"]) -> float:
     """The plain mean of F1 over the classes in `labels`.
 
@@ -1526,17 +1713,17 @@ def macro_f1(labels: Int[np.ndarray, "beat"], predictions: Int[np.ndarray, "beat
     # END SOLUTION
 
 
-# %% nbgrader={"grade": true, "grade_id": "check_macro_f1", "locked": true, "points": 3, "schema_version": 3, "solution": false}
+# %% tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "check_macro_f1", "locked": true, "points": 2, "schema_version": 3, "solution": false}
 check("macro_f1")
 
-# %% [markdown]
+# %% [markdown] tags=["full", "pytorch"]
 # ### The table
 #
 # PCA and the autoencoder have learned from the same 400 beats. The classifier and the cluster centres are fitted on the
 # 500 training beats, and every score is on the 4,500 test beats.
 
 
-# %%
+# %% tags=["full", "pytorch"]
 def compare_features(
     model: Any, untrained: Any, fit_beats: np.ndarray, train: ecg5000.Beats, test: ecg5000.Beats
 ) -> dict[str, dict[str, float]]:
@@ -1561,31 +1748,14 @@ def compare_features(
 if is_trained(model) and ready("encode_all", "fit_pca", "kmeans_step", "linear_probe", "macro_f1"):
     ecg_plots.score_table(compare_features(model, new_model(), fit_beats, train, test))
 
-# %% [markdown]
-# For comparison, here are the means of five runs of our solution with different seeds, and their ranges. Its settings
-# were chosen on the training beats alone.
-#
-# | Features | Accuracy | Macro-F1 | ARI |
-# | --- | --- | --- | --- |
-# | Raw beats | 0.936 | 0.598 | 0.46 |
-# | PCA, 20 components | 0.938 | 0.580 | 0.46 |
-# | Untrained encoder | 0.927 (0.924-0.929) | 0.519 (0.502-0.535) | 0.27 (0.25-0.32) |
-# | Trained encoder | 0.940 (0.938-0.943) | 0.592 (0.582-0.604) | 0.48 (0.37-0.52) |
-#
-# Training clearly improves on the untrained encoder. Against PCA the picture is mixed: the latent vectors are a hair
-# more accurate (0.002 is about ten beats), win or lose in macro-F1 and ARI according to the run, and reconstruct worse.
-# Your run may fall outside these ranges: another processor rounds differently, which acts like another seed.
-
-# %% [markdown]
-# #### Written question 4: What did training buy?
-#
-# **4 points** · four to six sentences
+# %% [markdown] tags=["full", "pytorch"]
+# #### <%= question("read_the_table", "What did training buy?", "four to six sentences") %>
 #
 # A colleague writes: "Our unsupervised features reach 94% accuracy, so the autoencoder has learned what matters about a
 # heartbeat." Give two reasons from your table and figures why this does not follow. Then state a claim that your
 # results do support, and say what you would run before you believed a gap of 0.02 in macro-F1 or ARI.
 
-# %% [markdown] nbgrader={"grade": true, "grade_id": "read_the_table", "locked": false, "points": 4, "schema_version": 3, "solution": true}
+# %% [markdown] tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "read_the_table", "locked": false, "points": 3, "schema_version": 3, "solution": true}
 # First, the raw beats, PCA and even an untrained encoder reach nearly the same accuracy, so the figure is not owed to
 # what the autoencoder learned. Second, two easily separated classes hold 94% of the beats; macro-F1 near 0.6 and the
 # confusion table show that the rare classes are mostly missed. A supported claim: 20 numbers learned without labels
@@ -1593,18 +1763,393 @@ if is_trained(model) and ready("encode_all", "fit_pca", "kmeans_step", "linear_p
 # reconstruct better. Before believing a small gap I would repeat training and k-means with several seeds, and resample
 # the training and test beats, since the rarest class has two training examples and a fifth of the vote.
 #
-# Rubric: 1 for the baselines, with figures. 1 for the imbalance, tied to macro-F1 or the confusion table. 1 for a
-# claim that the student's own table supports. 1 for repeated seeds or resampling.
+# Rubric:
+# - 1 point: Gives both reasons: the baselines do as well, with figures; and the imbalance, tied to macro-F1 or the confusion table.
+#   For the student: Two reasons, each from your own table or figures.
+# - 1 point: States a claim that their own table supports.
+#   For the student: A claim that your results support.
+# - 1 point: Proposes repeated seeds or resampling.
+#   For the student: What to run before you believe a small gap.
+
+# %% [markdown] tags=["full", "pytorch"]
+# For comparison, here are the means of five runs of our solution with different seeds, and their ranges. Your run may
+# fall outside them: another processor rounds differently, which acts like another seed.
+#
+# @TABLE1@
+#
+# ## <%= section("When does the network win?") %>
+#
+# So far PCA has matched or beaten your network. But it has played at home: it had plenty of numbers to spend, and beats
+# that someone had lined up for it. We take away first the one, and then the other. PCA minimises the squared error, so
+# for a fair match these networks train on `squared_error` too.
+#
+# ### Fewer numbers
+#
+# Guess before you run it: with 1, 2, 4, 8 and 20 latent numbers, where will the two curves cross, if at all? The five
+# runs take about a minute together.
+
+
+# %% tags=["full", "pytorch"]
+def errors_by_size(
+    fit_beats: np.ndarray, test_beats: np.ndarray, seed: int
+) -> tuple[dict[int, Any], dict[str, dict[int, float]]]:
+    """The model of each latent size, and each method's RMSE by size."""
+    models: dict[int, Any] = {}
+    errors: dict[str, dict[int, float]] = {"Autoencoder": {}, "PCA": {}}
+    for size in (2, 20) if QUICK else (1, 2, 4, 8, 20):
+        models[size] = new_model(latent=size, seed=seed)
+        fit(models[size], fit_beats, SHORT_UPDATES, f"Latent size {size}", nll=squared_error)
+        errors["Autoencoder"][size] = rmse(test_beats, reconstruct(models[size], test_beats)[0])
+        errors["PCA"][size] = rmse(test_beats, redraw(test_beats, fit_pca(fit_beats, size)))
+    return models, errors
+
+
+map_model: Any = None
+if ready(*TRAINING_PARTS, "fit_pca"):
+    sized_models, errors = errors_by_size(fit_beats, test.values, SEED)
+    map_model = sized_models[2]
+    ecg_plots.errors_by_size(errors)
+
+# %% [markdown] tags=["full", "pytorch"]
+# @SIZES@
+#
+# ### A map of heartbeats
 
 # %% [markdown]
-# #### Written question 5: Would it work on the next patient?
+# Two numbers are a place on a page, so the model with two latent numbers has drawn a map. Each dot below is a test beat,
+# coloured by a label that training never saw. The small curves are what the decoder draws at that place, whether or not
+# a real beat lies there.
 #
-# **4 points** · four to six sentences
+# Move `MAP_POINT` and run the cell again, or move your pointer over the second map. Find the road from the normal beats
+# to the R-on-T beats: which part of the beat changes first? And what does the decoder make up far from any real beat?
+
+# %% tags=["settings"]
+MAP_POINT = (0.0, 0.0)  # Any two numbers.
+
+# %%
+if map_model is None:
+    print("This cell needs the model with two latent numbers: run the cell above that trains it.")
+else:
+    beat_map = ecg_map.BeatMap(map_model, test)
+    beat_map.show(MAP_POINT)
+    beat_map.explore()
+
+# %% [markdown] tags=["full", "pytorch"]
+# ### Beats as a monitor cuts them
+#
+# Someone found the spike of every ECG5000 beat, cut there, and stretched the piece to 140 values. A plain monitor does
+# neither. Its window opens anywhere in the cycle, and a faster heart fills fewer values. We imitate it: treat a beat as
+# one turn of a loop, start at any position, and go round once in `length` equal strides. Between two values the signal
+# is a straight line, and after the last value comes the first.
+#
+# ```
+#  beat = [0 4 8 2]     offset 1, length 4:  [4 8 2 0]
+#                       offset 0, length 2:  [0 8]
+#                       offset 3, length 8:  [2 1 0 2 4 6 8 5]
+# ```
+#
+# #### <%= exercise("cut_beat", "medium", 20) %>
+#
+# <details><summary>Where do I start?</summary>
+#
+# Write down, for the third example, the eight positions in `beat` that are read. Then look up `np.interp`.
+#
+# </details>
+#
+# <details><summary>The last value repeats the first</summary>
+#
+# One more stride after the last value would complete the loop. You do not take it.
+#
+# </details>
+#
+# <details><summary>Right, except near the end of the beat</summary>
+#
+# What lies between the last value and the first? `np.interp` does not know of the loop unless you tell it.
+#
+# </details>
+
+
+# %% tags=["full", "pytorch"] nbgrader={"grade": false, "grade_id": "cut_beat", "locked": false, "schema_version": 3, "solution": true}
+def cut_beat(
+    beat: Float[np.ndarray, "position"], offset: int, length: int
+) -> Float[np.ndarray, "length"]:
+    """`length` evenly spaced values that go once round the beat. The first is beat[offset].
+
+    0 <= offset < len(beat). The cut may be shorter or longer than the beat.
+    """
+    # BEGIN SOLUTION
+    period = len(beat)
+    # Concept: the positions in the beat that are read
+    positions = offset + np.arange(length) * period / length
+    return np.interp(positions, np.arange(period), beat, period=period)
+    # END SOLUTION
+
+
+# %% tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "check_cut_beat", "locked": true, "points": 3, "schema_version": 3, "solution": false}
+check("cut_beat")
+
+
+# %% tags=["full", "pytorch"]
+def monitor_cuts(beats: np.ndarray, each: int, seed: int) -> list[np.ndarray]:
+    """`each` cuts of every beat in turn, at any offset, and 112 to 140 values long."""
+    rng = np.random.default_rng(seed)
+    return [
+        np.asarray(cut_beat(beat, int(rng.integers(140)), int(rng.integers(112, 141))), np.float32)
+        for beat in np.repeat(beats, each, axis=0)
+    ]
+
+
+if ready("cut_beat"):
+    ecg_plots.cuts(fit_beats[0], monitor_cuts(fit_beats[:1], 3, SEED))
+
+# %% [markdown] tags=["full", "pytorch"]
+# ### A fair rival
+#
+# PCA needs rows of one length, so we stretch each cut back to 140 values for it. It is still left to compare position
+# with position. An engineer would not stop there, and neither should a comparison. Two old remedies:
+#
+# - **Re-align first.** Keep a few typical beats as *templates*. Turn the cut round its loop until it fits one of them
+#   best, and only then use PCA. The shift takes up one of the numbers.
+# - **Fourier magnitudes.** How strong each frequency is does not depend on where the loop was opened. They can feed a
+#   classifier, but cannot redraw the beat.
+#
+# ```
+#  series = [0 0 5 1]     templates = [[9 9 9 0]      the best shift is 2: np.roll(series, 2) is
+#                                      [4 1 0 0]]     [5 1 0 0], which is close to the second template
+# ```
+#
+# #### <%= exercise("best_shift", "medium", 25) %>
+#
+# <details><summary>The shift goes the wrong way</summary>
+#
+# Apply your result with `np.roll`, and see whether it fits. Turning the template one way is turning the series the other.
+#
+# </details>
+#
+# <details><summary>Right with one template, wrong with several</summary>
+#
+# The series need fit only one of them. And a tall template has a large dot product with anything: is it also close?
+#
+# </details>
+#
+# <details><summary>It is slow in the comparison below</summary>
+#
+# It runs 6,500 times. A loop over the shifts will do, if NumPy deals with all templates and positions at once.
+#
+# </details>
+
+
+# %% tags=["full", "pytorch"] nbgrader={"grade": false, "grade_id": "best_shift", "locked": false, "schema_version": 3, "solution": true}
+def best_shift(
+    series: Float[np.ndarray, "position"], templates: Float[np.ndarray, "template position"]
+) -> int:
+    """The shift, from 0 to len(series) - 1, that brings np.roll(series, shift) closest to any one
+    of the templates, in Euclidean distance. There are no ties.
+    """
+    # BEGIN SOLUTION
+    positions = np.arange(len(series))
+    # Concept: the series under every shift
+    turned = series[positions[None, :] - positions[:, None]]
+    # Concept: the squared distance of every shift from every template
+    distances = ((turned[:, None, :] - templates[None, :, :]) ** 2).sum(axis=2)
+    return int(distances.min(axis=1).argmin())
+    # END SOLUTION
+
+
+# %% tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "check_best_shift", "locked": true, "points": 4, "schema_version": 3, "solution": false}
+check("best_shift")
+
+# %% [markdown] tags=["full", "pytorch"]
+# Every method gets **eight numbers** for a cut. The network and plain PCA learn from 50 cuts of each of the 400 beats.
+# The re-aligning rival gets more help: it learns from the beats as they were lined up, and its eight templates are their
+# k-means centres. The classifier learns from four cuts of each training beat, and all scores are on one cut of each test
+# beat. This is the longest run of the notebook, at about a minute and a half. Rank the four methods while you wait.
+
+
+# %% tags=["full", "pytorch"]
+MONITOR_LATENT = 8
+
+
+def stretched(cuts: list[np.ndarray]) -> np.ndarray:
+    return np.array([cut_beat(cut, 0, ecg5000.LENGTH) for cut in cuts])
+
+
+def by_network(cuts: list[np.ndarray], model: Any) -> tuple[np.ndarray, Any]:
+    """Like the next two, it returns each cut's numbers, and what it redraws from them."""
+    return latents_of(model, cuts), reconstruct(model, cuts)[0]
+
+
+def by_pca(cuts: list[np.ndarray], pca: Any, shift_of: Any = None) -> tuple[np.ndarray, Any]:
+    rows = stretched(cuts)
+    shifts = [int(shift_of(row)) if shift_of else 0 for row in rows]
+    aligned = np.array([np.roll(row, shift) for row, shift in zip(rows, shifts, strict=True)])
+    drawn = map(cut_beat, redraw(aligned, pca), shifts, map(len, cuts))  # As each was cut.
+    return project(aligned, pca), list(drawn)
+
+
+def by_fourier(cuts: list[np.ndarray]) -> tuple[np.ndarray, Any]:
+    return np.abs(np.fft.rfft(stretched(cuts)))[:, 1 : MONITOR_LATENT + 1], None
+
+
+def monitor_methods(fit_beats: np.ndarray, seed: int) -> dict[str, Callable[..., Any]]:
+    cuts = monitor_cuts(fit_beats, 1 if QUICK else 50, seed)
+    network = new_model(latent=MONITOR_LATENT, seed=seed)
+    # Cuts at two offsets would blend into something that no heart does.
+    fit(network, cuts, MONITOR_UPDATES, "Monitor cuts", nll=squared_error, blend=0.0)
+    shift_of = partial(best_shift, templates=find_centres(fit_beats, 8))
+    aligned_pca = fit_pca(fit_beats, MONITOR_LATENT - 1)
+    return {
+        "PCA": partial(by_pca, pca=fit_pca(stretched(cuts), MONITOR_LATENT)),
+        "Autoencoder": partial(by_network, model=network),
+        "Re-aligning, then PCA": partial(by_pca, pca=aligned_pca, shift_of=shift_of),
+        "Fourier magnitudes": by_fourier,
+    }
+
+
+def compare_on_cuts(
+    methods: dict[str, Callable[..., Any]], train: ecg5000.Beats, test: ecg5000.Beats, seed: int
+) -> dict[str, dict[str, float]]:
+    each, scored = (1, slice(None, None, 30)) if QUICK else (4, slice(None))
+    train_cuts, train_labels = monitor_cuts(train.values, each, seed + 1), train.labels.repeat(each)
+    test_cuts, test_labels = monitor_cuts(test.values[scored], 1, seed + 2), test.labels[scored]
+    table = {}
+    for name, method in methods.items():
+        train_x, (test_x, drawn) = method(train_cuts)[0], method(test_cuts)
+        predictions = linear_probe(LogisticRegression(max_iter=1000), train_x, train_labels, test_x)
+        table[name] = {
+            "RMSE": math.nan if drawn is None else rmse(test_cuts, drawn),
+            "Accuracy": float(np.mean(predictions == test_labels)),
+        }
+    return table
+
+
+RIVAL_PARTS = ("cut_beat", "best_shift", "fit_pca", "kmeans_step", "linear_probe", "encode_all")
+if ready(*TRAINING_PARTS, *RIVAL_PARTS):
+    methods = monitor_methods(fit_beats, SEED)
+    ecg_plots.score_table(compare_on_cuts(methods, train, test, SEED))
+    examples = monitor_cuts(validation_beats[::35], 1, SEED)
+    ecg_plots.redrawings(examples, {name: method(examples)[1] for name, method in methods.items()})
+
+# %% [markdown] tags=["full", "pytorch"]
+# @MONITOR@
+#
+# ## <%= section("An experiment of your own") %>
+#
+# Pick one thing about this model that you doubt, and test it. Put one change into `MY_CHANGE`, such as `{"hidden": 16}`:
+#
+# | You may change | A question to ask |
+# | --- | --- |
+# | `frame` | Do fewer, wider steps learn faster, or draw worse? |
+# | `hidden`, `latent` | Which of the two is the bottleneck? |
+# | `dropout`, `blend` | Does it help in so short a run? |
+# | `weight` | What does the penalty cost in RMSE? |
+# | `learning_rate` | How near is it to being too high? |
+#
+# **Before you run it**, write into `MY_PREDICTION` which way the validation RMSE will move, by about how much, and why.
+# The harness then trains your settings and the changed ones for `BRIEF_UPDATES` updates, with three seeds each, in about
+# 40 seconds. A wrong prediction costs nothing.
+
+# %% tags=["settings", "full", "pytorch"]
+MY_CHANGE: dict[str, Any] = {"frame": 20}  # Given: {}
+MY_PREDICTION = "Lower by 0.02: with half the steps, less has to be remembered."  # Given: ""
+
+
+# %% tags=["full", "pytorch"]
+MODEL_OPTIONS = ("frame", "hidden", "latent", "dropout")
+OPTIONS = (*MODEL_OPTIONS, "blend", "weight", "learning_rate")
+
+
+def run_variant(change: dict[str, Any], seed: int) -> float:
+    torch.manual_seed(seed)
+    usual = zip(MODEL_OPTIONS, (FRAME, HIDDEN, LATENT, DROPOUT), strict=True)
+    trial = Autoencoder(*(change.get(name, value) for name, value in usual))
+    options = {name: value for name, value in change.items() if name not in MODEL_OPTIONS}
+    history = fit(trial, fit_beats, BRIEF_UPDATES, f"Experiment, seed {seed}", **options)
+    if len(history["loss"]) < BRIEF_UPDATES and math.isfinite(sum(history["loss"].values())):
+        raise KeyboardInterrupt  # Half a run is no result.
+    return rmse(validation_beats, reconstruct(trial, validation_beats)[0])
+
+
+if not MY_CHANGE or set(MY_CHANGE) - set(OPTIONS):
+    print(f"Put a change into MY_CHANGE, under one of these names: {', '.join(OPTIONS)}.")
+elif ready(*TRAINING_PARTS):
+    variants = {"your settings": {}, str(MY_CHANGE): MY_CHANGE}
+    training.experiment(MY_PREDICTION, "validation RMSE", run_variant, variants)
+
+# %% [markdown] tags=["full", "pytorch"]
+# #### <%= question("my_experiment", "What did you find?", "four to six sentences") %>
+#
+# State your change, your prediction and its reason. Give the result, and judge the gap between the two means against the
+# gaps between seeds. What do you conclude, and what does this experiment leave open?
+
+# %% [markdown] tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "my_experiment", "locked": false, "points": 3, "schema_version": 3, "solution": true}
+# @EXPERIMENT@
+#
+# Rubric:
+# - 1 point: States one change, and a prediction with a reason. It need not have come true.
+#   For the student: A prediction with its reason.
+# - 1 point: Reports their own figures, and weighs the gap against the spread of the seeds.
+#   For the student: The result, beside the spread between seeds.
+# - 1 point: Concludes no more than the figures support, and names a limit (short runs, 100 beats, three seeds, one value).
+#   For the student: A conclusion, and its limits.
+
+# %% [markdown]
+# ## <%= section("Flagging odd beats") %>
+#
+# A classifier needs examples of each abnormal class. An autoencoder needs none: train it on **normal beats only**, and
+# it should redraw normal beats well and everything else badly (Malhotra and others, *LSTM-based Encoder-Decoder for
+# Multi-sensor Anomaly Detection*, 2016). The run is short on purpose: the detector must not become good at redrawing
+# anything at all.
+
+# %% tags=["full", "pytorch"]
+detector: Any = None
+normal_beats = fit_beats[fit_labels == ecg5000.NORMAL]
+if ready(*TRAINING_PARTS):
+    detector = new_model()
+    fit(detector, normal_beats, BRIEF_UPDATES, "Normal beats")
+
+# %% tags=["lab"]
+detector = None
+if ready(*MODEL_PARTS):
+    detector = train_model(fit_beats[fit_labels == ecg5000.NORMAL], UPDATES // 2, "Normal beats")
+
+# %% [markdown]
+# The alarm sounds when a beat's mean absolute error is higher than that of 95% of the normal validation beats. The strip
+# joins 24 test beats, drawn at random so that a quarter are abnormal; they were not neighbours in the recording. Change
+# `STRIP` to see others, and look for a beat that the alarm gets wrong. Would you have got it right?
+
+# %% tags=["settings"]
+STRIP = 0  # Any whole number from 0 up.
+QUIET_SHARE = 0.95  # Of the normal validation beats.
+
+
+# %%
+def raise_alarms(
+    detector: Any, normal_beats: np.ndarray, beats: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """What the detector draws for each beat, and whether it is further off than is normal."""
+    usual = np.abs(normal_beats - reconstruct(detector, normal_beats)[0].numpy()).mean(axis=1)
+    drawn = reconstruct(detector, beats)[0].numpy()
+    return drawn, np.abs(beats - drawn).mean(axis=1) > np.quantile(usual, QUIET_SHARE)
+
+
+if detector is None:
+    print("This cell needs the detector: run the cell above that trains it.")
+else:
+    normal_validation = validation_beats[validation_labels == ecg5000.NORMAL]
+    redrawn, alarms = raise_alarms(detector, normal_validation, test.values)
+    is_normal = test.labels == ecg5000.NORMAL
+    print(f"The alarm sounds for {alarms[~is_normal].mean():.1%} of the abnormal test beats,")
+    print(f"and for {alarms[is_normal].mean():.1%} of the normal ones.")
+    ecg_plots.strip(test, redrawn, alarms, STRIP)
+
+# %% [markdown]
+# #### <%= question("new_patient", "Would it work on the next patient?", "four to six sentences") %>
 #
 # A hospital asks to use your model to flag abnormal beats. Give three distinct reasons why this notebook's test scores
 # do not tell them how well it would work. How would you split the data in a study that did?
 
-# %% [markdown] nbgrader={"grade": true, "grade_id": "new_patient", "locked": false, "points": 4, "schema_version": 3, "solution": true}
+# %% [markdown] tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "new_patient", "locked": false, "points": 2, "schema_version": 3, "solution": true}
 # Training and test beats come from one patient and one recording, so the scores measure recognition of this heart,
 # through this electrode placement. The labels were assigned by a program, so agreement with them is not agreement with
 # a cardiologist. The beats were already cut out, stretched and standardised, which hides segmentation errors and noise,
@@ -1612,23 +2157,41 @@ if is_trained(model) and ready("encode_all", "fit_pca", "kmeans_step", "linear_p
 # false-alarm rate makes most alarms false. A proper study splits by patient, ideally also by hospital, chooses all
 # settings and thresholds on validation patients, and reports per-class results on unseen patients.
 #
-# Rubric: 1 for each of three distinct reasons (one patient, automatic labels, preparation, prevalence, too few rare
-# beats). 1 for a split by patient.
+# Rubric:
+# - 1 point: Gives three distinct reasons (one patient, automatic labels, preparation, prevalence, too few rare beats).
+#   For the student: Three distinct reasons.
+# - 1 point: Splits by patient.
+#   For the student: How to split the data.
 
-# %% [markdown]
-# ## 8. Extra credit: finding anomalies
+# %% [markdown] tags=["lab"] nbgrader={"grade": true, "grade_id": "new_patient", "locked": false, "points": 15, "schema_version": 3, "solution": true}
+# Training and test beats come from one patient and one recording, so the scores measure recognition of this heart,
+# through this electrode placement. The labels were assigned by a program, so agreement with them is not agreement with
+# a cardiologist. The beats were already cut out, stretched and standardised, which hides segmentation errors and noise,
+# and removes duration and amplitude. Also, 42% of these beats are abnormal; where abnormal beats are rare, the same
+# false-alarm rate makes most alarms false. A proper study splits by patient, ideally also by hospital, chooses all
+# settings and thresholds on validation patients, and reports per-class results on unseen patients.
 #
-# The classifier needed examples of each abnormal class. An autoencoder needs none: train it on **normal beats only**,
-# and it should redraw normal beats well and everything else badly (Malhotra and others, *LSTM-based Encoder-Decoder for
-# Multi-sensor Anomaly Detection*, 2016). The error of beat $i$, with length $n_i$, is its anomaly score:
+# Rubric:
+# - 3 points: Gives one reason (one patient, automatic labels, preparation, prevalence, too few rare beats).
+#   For the student: A first reason.
+# - 3 points: Gives a second, distinct reason.
+#   For the student: A second reason.
+# - 4 points: Gives a third, distinct reason.
+#   For the student: A third reason.
+# - 5 points: Splits by patient.
+#   For the student: How to split the data.
+
+# %% [markdown] tags=["full", "pytorch"]
+# ## <%= section("Extra credit: how good is the alarm?") %>
+#
+# One threshold gave one pair of rates, and no rival. To judge a detector you need every threshold, and a score that
+# also suits series of unequal length. Let the anomaly score of beat $i$, with length $n_i$, be its mean squared error:
 #
 # $$s_i = \frac{1}{n_i} \sum_{t=1}^{n_i} (x_{it} - \mu_{it})^2$$
 #
 # We leave $\sigma$ out, because a model that meets a strange beat can excuse its error with a wide band.
 #
-# #### Exercise 17: `anomaly_scores`
-#
-# **4 points of extra credit** · easy · about 10 minutes
+# #### <%= exercise("anomaly_scores", "easy", 10) %>
 #
 # <details><summary>Short series score too low, or absurdly high</summary>
 #
@@ -1637,7 +2200,7 @@ if is_trained(model) and ready("encode_all", "fit_pca", "kmeans_step", "linear_p
 # </details>
 
 
-# %% nbgrader={"grade": false, "grade_id": "anomaly_scores", "locked": false, "schema_version": 3, "solution": true}
+# %% tags=["full", "pytorch"] nbgrader={"grade": false, "grade_id": "anomaly_scores", "locked": false, "schema_version": 3, "solution": true}
 def anomaly_scores(
     x: Float[Tensor, "batch time"], mu: Float[Tensor, "batch time"], lengths: Int[Tensor, "batch"]
 ) -> Float[Tensor, "batch"]:
@@ -1649,10 +2212,10 @@ def anomaly_scores(
     # END SOLUTION
 
 
-# %% nbgrader={"grade": true, "grade_id": "check_anomaly_scores", "locked": true, "points": 4, "schema_version": 3, "solution": false}
+# %% tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "check_anomaly_scores", "locked": true, "points": 4, "schema_version": 3, "solution": false}
 check("anomaly_scores")
 
-# %% [markdown]
+# %% [markdown] tags=["full", "pytorch"]
 # An alarm sounds when a score is **at or above** a threshold. Lower the threshold, and you catch more of the anomalies
 # (the *true-positive rate*) but also flag more of the normal beats (the *false-positive rate*). The **ROC curve** shows
 # every such trade. The area under it (AUC) is the chance that a random anomaly outscores a random normal beat.
@@ -1663,9 +2226,7 @@ check("anomaly_scores")
 #                                        true positives   0   1/2   1    1
 # ```
 #
-# #### Exercise 18: `roc_points`
-#
-# **6 points of extra credit** · hard · about 25 minutes
+# #### <%= exercise("roc_points", "hard", 25) %>
 #
 # <details><summary>Too many points</summary>
 #
@@ -1680,7 +2241,7 @@ check("anomaly_scores")
 # </details>
 
 
-# %% nbgrader={"grade": false, "grade_id": "roc_points", "locked": false, "schema_version": 3, "solution": true}
+# %% tags=["full", "pytorch"] nbgrader={"grade": false, "grade_id": "roc_points", "locked": false, "schema_version": 3, "solution": true}
 def roc_points(
     scores: Float[np.ndarray, "beat"], is_anomaly: Bool[np.ndarray, "beat"]
 ) -> tuple[Float[np.ndarray, "point"], Float[np.ndarray, "point"]]:
@@ -1699,28 +2260,24 @@ def roc_points(
     # END SOLUTION
 
 
-# %% nbgrader={"grade": true, "grade_id": "check_roc_points", "locked": true, "points": 6, "schema_version": 3, "solution": false}
+# %% tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "check_roc_points", "locked": true, "points": 6, "schema_version": 3, "solution": false}
 check("roc_points")
 
-# %% [markdown]
-# In training, labels serve only to pick the normal training beats. As before there are rivals: PCA fitted on the same
-# beats, and the plain distance from the mean normal beat.
-#
-# Expect an AUC near **0.99**, against 0.98 for both. The run is short on purpose: the detector needs to redraw normal
-# beats, not to become good at redrawing anything.
+# %% [markdown] tags=["full", "pytorch"]
+# As before there are rivals: PCA fitted on the same normal beats, and the plain distance from their mean. Expect an AUC
+# near **0.99**, against 0.98 for both.
 
 
-# %%
+# %% tags=["full", "pytorch"]
 def anomaly_curves(
     detector: Any, normal_beats: np.ndarray, test: ecg5000.Beats
 ) -> dict[str, tuple[np.ndarray, ...]]:
     """Per method: the test beats' scores, and the false-positive and true-positive rates."""
-    x, lengths = pad_batch(list(test.values))
-    mean, components = fit_pca(normal_beats, LATENT)
+    x, lengths = as_batch(test.values)
     drawings = {
         "Autoencoder": reconstruct(detector, test.values)[0],
-        "PCA": torch.tensor(mean + project(test.values, (mean, components)) @ components),
-        "Mean normal beat": torch.tensor(mean).expand_as(x),
+        "PCA": torch.tensor(redraw(test.values, fit_pca(normal_beats, LATENT))),
+        "Mean normal beat": torch.tensor(normal_beats.mean(axis=0)).expand_as(x),
     }
     scores = {name: anomaly_scores(x, drawn, lengths).numpy() for name, drawn in drawings.items()}
     return {
@@ -1729,14 +2286,11 @@ def anomaly_curves(
     }
 
 
-if ready(*TRAINING_PARTS, "fit_pca", "anomaly_scores", "roc_points"):
-    normal_beats = fit_beats[train.labels[~is_validation] == ecg5000.NORMAL]
-    detector = new_model()
-    fit(detector, normal_beats, DETECTOR_UPDATES, "Normal beats")
+if ready(*TRAINING_PARTS, "fit_pca", "anomaly_scores", "roc_points") and detector is not None:
     ecg_plots.anomalies(anomaly_curves(detector, normal_beats, test), test.labels != ecg5000.NORMAL)
 
-# %% [markdown]
-# ## 9. Your own series
+# %% [markdown] tags=["full", "pytorch"]
+# ## <%= section("Your own series") %>
 #
 # Nothing in your model knows about hearts. Try it on pen strokes, daily electricity use or any set from the UCR
 # archive. This part carries no marks, and leaves your saved weights alone.
@@ -1746,12 +2300,12 @@ if ready(*TRAINING_PARTS, "fit_pca", "anomaly_scores", "roc_points"):
 # labels are; they only colour the map. Each series is standardised, so its level and scale are lost. Until you name a
 # file, the cell writes a small example and reads that. Compare the summary that it prints with what you expect.
 
-# %% tags=["settings"]
+# %% tags=["settings", "full", "pytorch"]
 OWN_FILE = ""  # Such as "GunPoint_TRAIN.tsv", or r"C:\Users\me\series.csv".
 OWN_LABELS = "first"  # The column with the labels: "first", "last" or "none".
 OWN_DECIMAL = ""  # "." or ",". Needed only if the reader asks for it.
 
-# %%
+# %% tags=["full", "pytorch"]
 if ready(*TRAINING_PARTS, "encode_all", "fit_pca"):
     own = ecg_series_files.read_series(
         OWN_FILE or ecg_series_files.write_example(), OWN_LABELS, OWN_DECIMAL

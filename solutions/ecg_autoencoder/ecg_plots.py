@@ -12,10 +12,11 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Ellipse
 
 from coursekit.plots import COLOURS, show
-from data_scripts.ecg5000 import CLASS_NAMES
+from data_scripts.ecg5000 import CLASS_NAMES, LENGTH, NORMAL, Beats
 
 MARKERS = "os^Dv"  # Five markers and seven colours keep 35 classes apart, and help where colour does not.
 MOST_IN_LEGEND = 12
+RMSES = {"training": "-", "validation": "--"}
 TIME = "position in the series"
 VALUE = "standardised value"
 
@@ -25,14 +26,14 @@ def _panels(rows: int, columns: int, width: float, height: float, **options: Any
     return figure, list(axes.flat)
 
 
-def _scatter_classes(axes: Axes, points: Any, labels: np.ndarray, names: Sequence[str], size: float) -> None:
+def scatter_classes(axes: Axes, points: Any, labels: np.ndarray, names: Sequence[str], size: float, alpha: float = 0.7) -> None:
     for label in np.unique(labels):
         x, y = np.asarray(points)[labels == label].T
         style: dict[str, Any] = {"color": COLOURS[label % 7], "marker": MARKERS[label % len(MARKERS)]}
-        axes.scatter(x, y, s=size, alpha=0.7, linewidths=0, label=names[label], **style)
+        axes.scatter(x, y, s=size, alpha=alpha, linewidths=0, label=names[label], **style)
 
 
-def _legend_below(figure: Figure, axes: Axes) -> None:
+def legend_below(figure: Figure, axes: Axes) -> None:
     handles, labels = axes.get_legend_handles_labels()
     if len(labels) <= MOST_IN_LEGEND:
         figure.legend(handles, labels, loc="outside lower center", ncols=6, markerscale=2)
@@ -108,7 +109,7 @@ def reconstructions(series: Any, mu: Any, sigma: Any, title: str, names: Sequenc
     for axes in panels[len(series) :]:
         axes.remove()
     figure.suptitle(title)
-    _legend_below(figure, panels[0])
+    legend_below(figure, panels[0])
     show(figure, f"{title}: each real series, with the decoder's mean and a band of two standard deviations.")
 
 
@@ -135,11 +136,73 @@ def learning_curves(history: Mapping[str, Mapping[int, float]]) -> None:
     figure, (left, right) = _panels(1, 2, 10, 3)
     left.plot(list(history["loss"]), list(history["loss"].values()), linewidth=0.4)
     left.set(xlabel="update", ylabel="loss of the batch")
-    for name, style in (("training", "-"), ("validation", "--")):
+    for name, style in RMSES.items():
         right.plot(list(history[name]), list(history[name].values()), style, label=f"{name} beats")
     right.set(xlabel="update", ylabel="RMSE", ylim=(0, None))
+    right.grid(axis="y", alpha=0.4)
     right.legend()
-    show(figure, "The loss, and the RMSE on training and validation beats, against the number of updates.")
+    ends = ", ".join(f"{[*history[name].values()][-1]:.3f} on {name} beats" for name in RMSES if history[name])
+    right.set_title(f"At the end: {ends}", fontsize=10)
+    show(figure, f"The loss, and the RMSE, against the number of updates. The RMSE ends at {ends}.")
+
+
+def compared_runs(histories: Mapping[str, Mapping[str, Mapping[int, float]]]) -> None:
+    figure, (left, right) = _panels(1, 2, 10, 3.3)
+    ends = []
+    for (name, history), style in zip(histories.items(), ("-", "--", "-."), strict=False):
+        left.plot(list(history["loss"]), list(history["loss"].values()), linewidth=0.5)
+        right.plot(list(history["validation"]), list(history["validation"].values()), style, label=name)
+        ends += [f"{error:.2f} for {name}" for error in list(history["validation"].values())[-1:]]
+    left.set(xlabel="update", ylabel="loss of the batch")
+    right.set(xlabel="update", ylabel="validation RMSE", ylim=(0, None))
+    right.grid(axis="y", alpha=0.4)
+    legend_below(figure, right)
+    show(figure, f"The loss and the validation RMSE of each run. The RMSE ends at {'; '.join(ends)}.")
+
+
+def redrawings(series: Any, drawings: Mapping[str, Any]) -> None:
+    """A row for each series, and a column for each drawing that is not None."""
+    drawn = {name: rows for name, rows in drawings.items() if rows is not None}
+    figure, panels = _panels(len(series), len(drawn), 3.6 * len(drawn), 0.8 + 1.5 * len(series), sharex=True, sharey=True)
+    for at, axes in enumerate(panels):
+        row, column = divmod(at, len(drawn))
+        name = list(drawn)[column]
+        axes.plot(np.asarray(drawn[name][row])[: len(series[row])], color=COLOURS[column], linewidth=1.8)
+        axes.plot(series[row], color="black", linewidth=0.9, label="real series")
+        axes.set_title("" if row else name)
+    panels[-len(drawn) // 2].set_xlabel(TIME)
+    figure.supylabel(VALUE, fontsize=10)
+    legend_below(figure, panels[0])
+    show(figure, f"{len(series)} real series, each under these drawings: {'; '.join(drawn)}.")
+
+
+def errors_by_size(errors: Mapping[str, Mapping[int, float]]) -> None:
+    figure, (axes,) = _panels(1, 1, 6.5, 3.6)
+    said = []
+    for (name, by_size), style in zip(errors.items(), ("o-", "s--"), strict=True):
+        (line,) = axes.semilogx(list(by_size), list(by_size.values()), style, label=name)
+        for size, error in by_size.items():
+            above = error == max(other[size] for other in errors.values())
+            place: dict[str, Any] = {"xytext": (0, 7 if above else -14), "textcoords": "offset points", "ha": "center"}
+            axes.annotate(f"{error:.2f}", (size, error), color=line.get_color(), **place)
+        axes.set_xticks(list(by_size), list(map(str, by_size)))
+        said.append(f"{name}: " + ", ".join(f"{error:.2f} with {size}" for size, error in by_size.items()))
+    axes.minorticks_off()
+    axes.margins(y=0.12)
+    axes.set(xlabel="numbers for each beat", ylabel="RMSE on the test beats", ylim=(0, None))
+    axes.legend()
+    show(figure, f"Test RMSE against the latent size. {'. '.join(said)}.")
+
+
+def cuts(beat: np.ndarray, pieces: Sequence[np.ndarray]) -> None:
+    figure, panels = _panels(1, 1 + len(pieces), 12, 2.5, sharex=True, sharey=True)
+    panels[0].plot(beat, color="black")
+    panels[0].set(title="A beat of ECG5000", ylabel=VALUE)
+    for axes, piece in zip(panels[1:], pieces, strict=True):
+        axes.plot(piece)
+        axes.set_title(f"A cut of {len(piece)} values")
+    figure.supxlabel(TIME, fontsize=10)
+    show(figure, "One beat, and cuts of it. Each has its spike in another place, and another length.")
 
 
 def latent_spaces(spaces: Mapping[str, tuple[Any, Any]], labels: np.ndarray) -> None:
@@ -151,12 +214,12 @@ def latent_spaces(spaces: Mapping[str, tuple[Any, Any]], labels: np.ndarray) -> 
                 ::8
             ]:
                 axes.add_patch(Ellipse((x, y), 2 * width, 2 * height, fill=False, color=COLOURS[label], alpha=0.45))
-        _scatter_classes(axes, means, labels, CLASS_NAMES, 14)
+        scatter_classes(axes, means, labels, CLASS_NAMES, 14)
         axes.add_patch(Ellipse((0, 0), 2, 2, fill=False, color="black", linestyle="--"))
         axes.set(title=title, xlabel="$z_1$", ylabel="$z_2$")
         axes.set_aspect("equal", adjustable="datalim")
     figure.suptitle("Outlines are at one standard deviation: dashed for N(0, I), solid for single beats.", fontsize=10)
-    _legend_below(figure, panels[0])
+    legend_below(figure, panels[0])
     show(figure, "Three latent spaces, coloured by class. Only in the VAE's is each beat an ellipse, not a point.")
 
 
@@ -177,9 +240,9 @@ def latent_table(latents: np.ndarray, labels: np.ndarray) -> None:
 def latent_maps(maps: Mapping[str, np.ndarray], labels: np.ndarray, names: Sequence[str]) -> None:
     figure, panels = _panels(1, len(maps), 5.5 * len(maps), 4.8)
     for axes, (title, points) in zip(panels, maps.items(), strict=True):
-        _scatter_classes(axes, points, labels, names, 8 if len(labels) > 1000 else 20)
+        scatter_classes(axes, points, labels, names, 8 if len(labels) > 1000 else 20)
         axes.set(title=f"{title} of {len(labels):,} latent vectors", xlabel=f"{title} 1", ylabel=f"{title} 2")
-    _legend_below(figure, panels[0])
+    legend_below(figure, panels[0])
     show(figure, f"The latent vectors in two dimensions, by {' and by '.join(maps)}, coloured by class.")
 
 
@@ -192,7 +255,7 @@ def walk(ends: np.ndarray, mu: Any, sigma: Any) -> None:
         axes.plot(beat, color="black", linewidth=0.9, label="real beat")
     panels[0].set_ylabel(VALUE)
     panels[len(panels) // 2].set_xlabel(TIME)
-    _legend_below(figure, panels[0])
+    legend_below(figure, panels[0])
     show(figure, "Beats decoded along a straight line in the latent space, from a normal beat to an R-on-T beat.")
 
 
@@ -213,14 +276,38 @@ def class_table(labels: np.ndarray, groups: np.ndarray, group_names: Sequence[st
 
 
 def score_table(table: Mapping[str, Mapping[str, float]]) -> None:
+    """A score that a method does not have is NaN."""
     measures = list(next(iter(table.values())))
-    winners = {measure: max(table, key=lambda name: table[name][measure]) for measure in measures}
+    columns = {m: [scores[m] for scores in table.values() if not math.isnan(scores[m])] for m in measures}
+    best = {m: (min if m == "RMSE" else max)(columns[m], default=None) for m in measures}
     lines = [f"| Features | {' | '.join(measures)} |", "| --- " * (len(measures) + 1) + "|"]
     for name, scores in table.items():
-        cells = [f"**{scores[m]:.3f}**" if winners[m] == name else f"{scores[m]:.3f}" for m in measures]
-        lines.append(f"| {name} | {' | '.join(cells)} |")
+        cells = [f"**{scores[m]:.3f}**" if scores[m] == best[m] else f"{scores[m]:.3f}" for m in measures]
+        lines.append(f"| {name} | {' | '.join(cells).replace('nan', '–')} |")
     text = "\n".join([*lines, "", "The best of each column is in bold."])
     display({"text/markdown": text, "text/plain": text}, raw=True)
+
+
+def strip(beats: Beats, drawn: np.ndarray, alarms: np.ndarray, seed: int) -> None:
+    """18 normal beats and 6 others, in a random order."""
+    rng, is_normal = np.random.default_rng(seed), beats.labels == NORMAL
+    picks = [rng.choice(np.flatnonzero(kind), count, replace=False) for kind, count in ((is_normal, 18), (~is_normal, 6))]
+    shown = rng.permutation(np.concatenate(picks))
+    figure, panels = _panels(3, 1, 12, 5.4, sharey=True)
+    for axes, row in zip(panels, np.split(shown, 3), strict=True):
+        axes.plot(drawn[row].ravel(), color=COLOURS[5], linewidth=2.2, label="as the detector redraws it")
+        axes.plot(beats.values[row].ravel(), color="black", linewidth=0.9, label="real beat")
+        for at in np.flatnonzero(alarms[row]):
+            axes.axvspan(at * LENGTH, (at + 1) * LENGTH, color=COLOURS[1], alpha=0.2, linewidth=0)
+            axes.text((at + 0.5) * LENGTH, 0.88, "ALARM", transform=axes.get_xaxis_transform(), ha="center", weight="bold")
+        axes.set_xticks((np.arange(len(row)) + 0.5) * LENGTH, [CLASS_NAMES[label] for label in beats.labels[row]])
+        axes.set(xlim=(0, len(row) * LENGTH), ylabel=VALUE.replace(" ", "\n"))
+        axes.margins(y=0.15)
+        axes.tick_params(axis="x", length=0)
+    figure.suptitle("Under each beat is its label, which the alarm does not see", fontsize=11)
+    legend_below(figure, panels[0])
+    caught, false = (alarms[kind].sum() for kind in picks[::-1])
+    show(figure, f"A strip of 24 beats. The alarm sounds for {caught} of 6 abnormal ones and {false} of 18 normal ones.")
 
 
 def anomalies(curves: Mapping[str, tuple[np.ndarray, ...]], is_anomaly: np.ndarray) -> None:

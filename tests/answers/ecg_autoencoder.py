@@ -177,6 +177,19 @@ def train_step__clears_afterwards(model, optimizer, loss_fn, x, lengths, max_nor
     return loss.item()
 
 
+def noisy_pairs__mended(x, lengths, noise):
+    clean = x * valid_mask(lengths, x.shape[1])
+    lengths, ranking = lengths.sort(descending=True, stable=True)
+    noisy = (clean + noise).index_select(0, ranking) * valid_mask(lengths, x.shape[1])
+    return noisy[:, : lengths[0]], clean[ranking, : lengths[0]], lengths
+
+
+def noisy_pairs__padded_anew(x, lengths, noise):
+    rows = sorted(range(len(x)), key=lambda row: -lengths[row])
+    inputs, targets = (pad_sequence([part[row, : lengths[row]] for row in rows], True) for part in (x + noise, x))
+    return inputs, targets, lengths[rows]
+
+
 def vae_kl__library(mu, sigma):
     return kl_divergence(Normal(mu, sigma), Normal(0.0, 1.0)).sum() / len(mu)
 
@@ -258,6 +271,26 @@ def macro_f1__precision_and_recall(labels, predictions):
             precision, recall = hits / np.sum(predictions == label), hits / np.sum(labels == label)
             total += 2 / (1 / precision + 1 / recall)
     return total / len(set(labels))
+
+
+def cut_beat__by_hand(beat, offset, length):
+    whole, rest = np.divmod(np.arange(length) * len(beat), length)
+    left, right = beat[(offset + whole) % len(beat)], beat[(offset + whole + 1) % len(beat)]
+    return left + (right - left) * rest / length
+
+
+def cut_beat__closed_loop(beat, offset, length):
+    loop = np.concatenate([beat[offset:], beat[: offset + 1]])
+    return np.interp(np.linspace(0, 1, length, endpoint=False), np.linspace(0, 1, len(loop)), loop).astype(np.float32)
+
+
+def best_shift__loop(series, templates):
+    return min(range(len(series)), key=lambda shift: np.linalg.norm(templates - np.roll(series, shift), axis=1).min())
+
+
+def best_shift__fourier(series, templates):
+    overlap = np.fft.irfft(np.fft.rfft(templates) * np.fft.rfft(series).conj(), len(series))
+    return np.argmax(2 * overlap - (templates**2).sum(1, keepdims=True)) % len(series)
 
 
 def anomaly_scores__loop(x, mu, lengths):
