@@ -446,7 +446,11 @@ def tied_scores(rng: Rng) -> list[Inputs]:
 SERIES = "batch time"
 EXERCISES = (
     Exercise(
-        "pad_batch", pad_batch_cases, call_pad_batch, {"x": SERIES, "lengths": "batch"}, rules=with_zeros(pad_batch_cases)
+        "pad_batch",
+        pad_batch_cases,
+        call_pad_batch,
+        {"x": SERIES, "lengths": "batch"},
+        rules=with_zeros(pad_batch_cases),
     ),
     Exercise(
         "to_frames",
@@ -461,7 +465,9 @@ EXERCISES = (
         decoder_cases((1, 1, 2, 3, 1), (2, 6, 1, 4, 3), (4, 7, 2, 5, 3)),
         module_call(("latent", "hidden", "frame"), ("mu", "sigma")),
         {"mu": SERIES, "sigma": SERIES},
-        rules=(Rule("`time` may be any length, a whole number of frames or not.", "", decoder_cases((4, 14, 5, 3, 2))),),
+        rules=(
+            Rule("`time` may be any length, a whole number of frames or not.", "", decoder_cases((4, 14, 5, 3, 2))),
+        ),
     ),
     Exercise(
         "Autoencoder",
@@ -478,9 +484,14 @@ EXERCISES = (
         differentiate,
         rules=(Rule("`batch` and `latent` may be any sizes.", "", marginal_penalty_cases((7, 3))),),
     ),
-    Exercise("total_loss", total_loss_cases, call_total_loss, rules=(counting("The model runs once.", total_loss_cases),)),
     Exercise(
-        "train_step", train_step_cases, call_train_step, rules=(counting("`loss_fn` is called once.", train_step_cases),)
+        "total_loss", total_loss_cases, call_total_loss, rules=(counting("The model runs once.", total_loss_cases),)
+    ),
+    Exercise(
+        "train_step",
+        train_step_cases,
+        call_train_step,
+        rules=(counting("`loss_fn` is called once.", train_step_cases),),
     ),
     Exercise(
         "noisy_pairs",
@@ -494,7 +505,9 @@ EXERCISES = (
         encode_all_cases((1, 4), (12, 4), (13, 5)),
         call_encode_all,
         {"latents": "series latent"},
-        rules=(Rule("No batch has more than `batch_size` series, however many there are.", "", encode_all_cases((11, 2))),),
+        rules=(
+            Rule("No batch has more than `batch_size` series, however many there are.", "", encode_all_cases((11, 2))),
+        ),
     ),
     Exercise("fit_pca", fit_pca_cases, call_fit_pca, {"mean": "feature", "components": "k feature"}),
     Exercise("latent_walk", latent_walk_cases, values_of, {"result": "count latent"}),

@@ -6,9 +6,10 @@
 #
 # You will build an **autoencoder**. One recurrent network reads a beat and sums it up in a few numbers, the *latent
 # vector*. A second must redraw the beat from those numbers, and say how sure it is of every value. <% if lab %>You will
-# end with a map of heartbeats that draws a beat wherever you point, and a monitor that flags the odd ones.<% else %>Then
-# you will do what papers often skip: find out when it beats far simpler methods, and when it does not. You will end
-# with a map of heartbeats that draws a beat wherever you point, and a monitor that flags the odd ones.<% endif %>
+# end with a map of heartbeats that draws a beat wherever you point, and a monitor that flags the odd
+# ones.<% else %>Then you will do what papers often skip: find out when it beats far simpler methods, and when it does
+# not. You will end with a map of heartbeats that draws a beat wherever you point, and a monitor that flags the odd
+# ones.<% endif %>
 #
 # ```
 #  beat ──▶ frames ──▶ LSTM ──▶ LSTM ──▶ z ──▶ LSTM ──▶ mean and standard deviation
@@ -18,8 +19,8 @@
 # <%= contents %>
 #
 # Allow about <% if lab %>90 minutes. The training takes under a minute<% else %>eight hours. All the training together
-# takes about five minutes<% endif %> on a laptop; the model is small, and runs on the CPU. You need PyTorch's tensors and
-# the idea of an LSTM.
+# takes about five minutes<% endif %> on a laptop; the model is small, and runs on the CPU. You need PyTorch's tensors
+# and the idea of an LSTM.
 #
 # The recurrent networks are those that Stanford's CS224d teaches for sentences, put to work on a signal. The design
 # draws on Srivastava, Mansimov and Salakhutdinov, *Unsupervised Learning of Video Representations using LSTMs* (2015),
@@ -98,6 +99,9 @@ UPDATES = 30 if QUICK else 1500
 
 # %%
 train, test = ecg5000.load(ecg5000.TRAIN), ecg5000.load(ecg5000.TEST)
+if QUICK:
+    every = max(1, len(test.labels) // 300)
+    test = ecg5000.Beats(test.values[::every], test.labels[::every])
 is_validation = np.arange(len(train.labels)) % 5 == 4
 fit_beats, validation_beats = train.values[~is_validation], train.values[is_validation]
 fit_labels, validation_labels = train.labels[~is_validation], train.labels[is_validation]
@@ -197,6 +201,7 @@ def pad_batch(
 
 # %% tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "check_pad_batch", "locked": true, "points": 3, "schema_version": 3, "solution": false}
 check("pad_batch")
+
 
 # %% tags=["full", "pytorch"]
 def cropped(beats: np.ndarray) -> list[np.ndarray]:
@@ -603,8 +608,8 @@ if ready(*MODEL_PARTS):
 # Now squeeze each beat of 140 values through just **two** latent numbers. The training loop is provided. It asks $\mu$
 # to be near the beat, and $\sigma$ to foresee how far off $\mu$ will be. No label enters anywhere.
 #
-# The best that any *linear* method can do with two numbers is principal component analysis (PCA), which scores an RMSE of
-# 0.40 on the validation beats. Expect about **@LAB@** from your network, after 15 seconds.
+# The best that any *linear* method can do with two numbers is principal component analysis (PCA), which scores an RMSE
+# of 0.40 on the validation beats. Expect about **@LAB@** from your network, after 15 seconds.
 
 
 # %% tags=["lab"]
@@ -753,13 +758,14 @@ if ready("sequence_nll"):
 # Under $q$, $\mathbb E[(z - m)^2] = v$ and $\mathbb E[z^2] = v + m^2$. Hence
 # $\mathrm{KL} = \tfrac12 \left( m^2 + v - \log v - 1 \right)$.
 #
-# The term $m^2$ is smallest at $m = 0$. The rest has the derivative $\tfrac12 (1 - 1/v)$, which is negative below $v = 1$
-# and positive above it. So the minimum is at $m = 0$, $v = 1$, where the divergence is 0.
+# The term $m^2$ is smallest at $m = 0$. The rest has the derivative $\tfrac12 (1 - 1/v)$, which is negative below
+# $v = 1$ and positive above it. So the minimum is at $m = 0$, $v = 1$, where the divergence is 0.
 #
 # Rubric:
 # - 1 point: Writes the difference of the log-densities, with $v$ as a variance.
 #   For the student: The quantity inside the expectation.
-# - 1 point: Uses $\mathbb E[(z - m)^2] = v$ and $\mathbb E[z^2] = v + m^2$ to reach the closed form. A bare result earns nothing.
+# - 1 point: Uses $\mathbb E[(z - m)^2] = v$ and $\mathbb E[z^2] = v + m^2$ to reach the closed form. A bare result
+#   earns nothing.
 #   For the student: The two expectations, and the result.
 # - 1 point: Shows that the minimum is at $m = 0$, $v = 1$, by a derivative or by $\log v \le v - 1$.
 #   For the student: Where the divergence is smallest, and why.
@@ -1045,9 +1051,7 @@ if ready(*TRAINING_PARTS):
 
 def is_trained(model: Any) -> bool:
     if model is None:
-        print(
-            "This cell needs the trained model: run the cell under 'The real run'."
-        )
+        print("This cell needs the trained model: run the cell under 'The real run'.")
     return model is not None
 
 
@@ -1065,9 +1069,9 @@ def is_trained(model: Any) -> bool:
 # - How far does the validation curve lie above the training curve? What becomes of that gap when you mend the first
 #   fault, and what in this notebook could close it?
 #
-# Change one thing at a time, run the settings cell, and then the real run. Keep within the limits noted there; with more
-# than 20 latent numbers the task would be copying. A worse run never replaces better weights. Settle this before you go
-# on: later sections use your settings, and the figures that they quote assume ones that earn all the points.
+# Change one thing at a time, run the settings cell, and then the real run. Keep within the limits noted there; with
+# more than 20 latent numbers the task would be copying. A worse run never replaces better weights. Settle this before
+# you go on: later sections use your settings, and the figures that they quote assume ones that earn all the points.
 
 # %% tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "check_trained_result", "locked": true, "points": 15, "schema_version": 3, "solution": false}
 check("trained_result")
@@ -1075,10 +1079,10 @@ check("trained_result")
 # %% [markdown] tags=["full", "pytorch"]
 # ## <%= section("A bug hunt") %>
 #
-# Real recordings are noisy. A **denoising autoencoder** (Vincent and others, 2008) reads a beat with noise added, and is
-# scored against the clean one. A colleague has written `hasty_pairs`, which makes such inputs and targets. It also sorts
-# the batch, as `pack_padded_sequence` likes it. They tried it on whole beats, and it worked. On cropped beats it raises
-# no error either, and the loss falls.
+# Real recordings are noisy. A **denoising autoencoder** (Vincent and others, 2008) reads a beat with noise added, and
+# is scored against the clean one. A colleague has written `hasty_pairs`, which makes such inputs and targets. It also
+# sorts the batch, as `pack_padded_sequence` likes it. They tried it on whole beats, and it worked. On cropped beats it
+# raises no error either, and the loss falls.
 #
 # These runs care only for the RMSE, so `squared_error` holds $\sigma$ fixed. That makes your NLL the squared error, in
 # other units.
@@ -1149,7 +1153,9 @@ if ready(*TRAINING_PARTS):
 
 # %% tags=["full", "pytorch"] nbgrader={"grade": false, "grade_id": "noisy_pairs", "locked": false, "schema_version": 3, "solution": true}
 def noisy_pairs(
-    x: Float[Tensor, "batch time"], lengths: Int[Tensor, "batch"], noise: Float[Tensor, "batch time"]
+    x: Float[Tensor, "batch time"],
+    lengths: Int[Tensor, "batch"],
+    noise: Float[Tensor, "batch time"],
 ) -> tuple[Float[Tensor, "batch longest"], Float[Tensor, "batch longest"], Int[Tensor, "batch"]]:
     """Return a denoiser's inputs (x + noise), its targets (x) and their lengths.
 
@@ -1303,15 +1309,16 @@ if ready(*TRAINING_PARTS, "vae_kl"):
 # Rubric:
 # - 1 point: Finds 0 for the per-beat KL, and infinity for the marginal penalty.
 #   For the student: What each penalty charges an encoder that ignores its input.
-# - 1 point: Says that the KL charges for information and the marginal penalty does not, with an observation that fits their plot.
+# - 1 point: Says that the KL charges for information and the marginal penalty does not, with an observation that fits
+#   their plot.
 #   For the student: The price of information, as your plot shows it.
 # - 1 point: Picks the VAE, and argues from coverage or gaps.
 #   For the student: Which model to generate from, and why.
 
 # %% [markdown] tags=["full", "pytorch"]
-# Look once more at the VAE's plot, for a direction in which the points hardly differ and the ellipses are as wide as the
-# dashed circle. Many runs have one. It is called **posterior collapse**: the coordinate carries noise, and nothing of
-# the beat.
+# Look once more at the VAE's plot, for a direction in which the points hardly differ and the ellipses are as wide as
+# the dashed circle. Many runs have one. It is called **posterior collapse**: the coordinate carries noise, and nothing
+# of the beat.
 
 # %% [markdown] tags=["full", "pytorch"]
 # ## <%= section("Looking inside") %>
@@ -1764,7 +1771,8 @@ if is_trained(model) and ready("encode_all", "fit_pca", "kmeans_step", "linear_p
 # the training and test beats, since the rarest class has two training examples and a fifth of the vote.
 #
 # Rubric:
-# - 1 point: Gives both reasons: the baselines do as well, with figures; and the imbalance, tied to macro-F1 or the confusion table.
+# - 1 point: Gives both reasons: the baselines do as well, with figures; and the imbalance, tied to macro-F1 or the
+#   confusion table.
 #   For the student: Two reasons, each from your own table or figures.
 # - 1 point: States a claim that their own table supports.
 #   For the student: A claim that your results support.
@@ -1816,9 +1824,9 @@ if ready(*TRAINING_PARTS, "fit_pca"):
 # ### A map of heartbeats
 
 # %% [markdown]
-# Two numbers are a place on a page, so the model with two latent numbers has drawn a map. Each dot below is a test beat,
-# coloured by a label that training never saw. The small curves are what the decoder draws at that place, whether or not
-# a real beat lies there.
+# Two numbers are a place on a page, so the model with two latent numbers has drawn a map. Each dot below is a test
+# beat, coloured by a label that training never saw. The small curves are what the decoder draws at that place, whether
+# or not a real beat lies there.
 #
 # Move `MAP_POINT` and run the cell again, or move your pointer over the second map. Find the road from the normal beats
 # to the R-on-T beats: which part of the beat changes first? And what does the decoder make up far from any real beat?
@@ -1922,7 +1930,8 @@ if ready("cut_beat"):
 #
 # <details><summary>The shift goes the wrong way</summary>
 #
-# Apply your result with `np.roll`, and see whether it fits. Turning the template one way is turning the series the other.
+# Apply your result with `np.roll`, and see whether it fits. Turning the template one way is turning the series the
+# other.
 #
 # </details>
 #
@@ -1961,9 +1970,10 @@ check("best_shift")
 
 # %% [markdown] tags=["full", "pytorch"]
 # Every method gets **eight numbers** for a cut. The network and plain PCA learn from 50 cuts of each of the 400 beats.
-# The re-aligning rival gets more help: it learns from the beats as they were lined up, and its eight templates are their
-# k-means centres. The classifier learns from four cuts of each training beat, and all scores are on one cut of each test
-# beat. This is the longest run of the notebook, at about a minute and a half. Rank the four methods while you wait.
+# The re-aligning rival gets more help: it learns from the beats as they were lined up, and its eight templates are
+# their k-means centres. The classifier learns from four cuts of each training beat, and all scores are on one cut of
+# each test beat. This is the longest run of the notebook, at about a minute and a half. Rank the four methods while you
+# wait.
 
 
 # %% tags=["full", "pytorch"]
@@ -2009,16 +2019,16 @@ def monitor_methods(fit_beats: np.ndarray, seed: int) -> dict[str, Callable[...,
 def compare_on_cuts(
     methods: dict[str, Callable[..., Any]], train: ecg5000.Beats, test: ecg5000.Beats, seed: int
 ) -> dict[str, dict[str, float]]:
-    each, scored = (1, slice(None, None, 30)) if QUICK else (4, slice(None))
+    each = 1 if QUICK else 4
     train_cuts, train_labels = monitor_cuts(train.values, each, seed + 1), train.labels.repeat(each)
-    test_cuts, test_labels = monitor_cuts(test.values[scored], 1, seed + 2), test.labels[scored]
+    test_cuts = monitor_cuts(test.values, 1, seed + 2)
     table = {}
     for name, method in methods.items():
         train_x, (test_x, drawn) = method(train_cuts)[0], method(test_cuts)
         predictions = linear_probe(LogisticRegression(max_iter=1000), train_x, train_labels, test_x)
         table[name] = {
             "RMSE": math.nan if drawn is None else rmse(test_cuts, drawn),
-            "Accuracy": float(np.mean(predictions == test_labels)),
+            "Accuracy": float(np.mean(predictions == test.labels)),
         }
     return table
 
@@ -2035,7 +2045,8 @@ if ready(*TRAINING_PARTS, *RIVAL_PARTS):
 #
 # ## <%= section("An experiment of your own") %>
 #
-# Pick one thing about this model that you doubt, and test it. Put one change into `MY_CHANGE`, such as `{"hidden": 16}`:
+# Pick one thing about this model that you doubt, and test it. Put one change into `MY_CHANGE`, such as
+# `{"hidden": 16}`:
 #
 # | You may change | A question to ask |
 # | --- | --- |
@@ -2046,8 +2057,8 @@ if ready(*TRAINING_PARTS, *RIVAL_PARTS):
 # | `learning_rate` | How near is it to being too high? |
 #
 # **Before you run it**, write into `MY_PREDICTION` which way the validation RMSE will move, by about how much, and why.
-# The harness then trains your settings and the changed ones for `BRIEF_UPDATES` updates, with three seeds each, in about
-# 40 seconds. A wrong prediction costs nothing.
+# The harness then trains your settings and the changed ones for `BRIEF_UPDATES` updates, with three seeds each, in
+# about 40 seconds. A wrong prediction costs nothing.
 
 # %% tags=["settings", "full", "pytorch"]
 MY_CHANGE: dict[str, Any] = {"frame": 20}  # Given: {}
@@ -2079,8 +2090,8 @@ elif ready(*TRAINING_PARTS):
 # %% [markdown] tags=["full", "pytorch"]
 # #### <%= question("my_experiment", "What did you find?", "four to six sentences") %>
 #
-# State your change, your prediction and its reason. Give the result, and judge the gap between the two means against the
-# gaps between seeds. What do you conclude, and what does this experiment leave open?
+# State your change, your prediction and its reason. Give the result, and judge the gap between the two means against
+# the gaps between seeds. What do you conclude, and what does this experiment leave open?
 
 # %% [markdown] tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "my_experiment", "locked": false, "points": 3, "schema_version": 3, "solution": true}
 # @EXPERIMENT@
@@ -2090,7 +2101,8 @@ elif ready(*TRAINING_PARTS):
 #   For the student: A prediction with its reason.
 # - 1 point: Reports their own figures, and weighs the gap against the spread of the seeds.
 #   For the student: The result, beside the spread between seeds.
-# - 1 point: Concludes no more than the figures support, and names a limit (short runs, 100 beats, three seeds, one value).
+# - 1 point: Concludes no more than the figures support, and names a limit (short runs, 100 beats, three seeds, one
+#   value).
 #   For the student: A conclusion, and its limits.
 
 # %% [markdown]
@@ -2114,9 +2126,9 @@ if ready(*MODEL_PARTS):
     detector = train_model(fit_beats[fit_labels == ecg5000.NORMAL], UPDATES // 2, "Normal beats")
 
 # %% [markdown]
-# The alarm sounds when a beat's mean absolute error is higher than that of 95% of the normal validation beats. The strip
-# joins 24 test beats, drawn at random so that a quarter are abnormal; they were not neighbours in the recording. Change
-# `STRIP` to see others, and look for a beat that the alarm gets wrong. Would you have got it right?
+# The alarm sounds when a beat's mean absolute error is higher than that of 95% of the normal validation beats. The
+# strip joins 24 test beats, drawn at random so that a quarter are abnormal; they were not neighbours in the recording.
+# Change `STRIP` to see others, and look for a beat that the alarm gets wrong. Would you have got it right?
 
 # %% tags=["settings"]
 STRIP = 0  # Any whole number from 0 up.

@@ -47,7 +47,9 @@ class BeatMap:
     def show(self, point: tuple[float, float]) -> None:
         if np.shape(point) != (2,) or np.asarray(point).dtype.kind not in "if" or not np.isfinite(point).all():
             raise CourseError(f"A point of the map is two numbers, such as (0.5, -1.0), not {point!r}.")
-        figure, panels = plt.subplot_mosaic("mm.;mmb;mm.", figsize=(10.5, 6), height_ratios=[1, 3, 1], layout="constrained")
+        figure, panels = plt.subplot_mosaic(
+            "mm.;mmb;mm.", figsize=(10.5, 6), height_ratios=[1, 3, 1], layout="constrained"
+        )
         plane, beside = panels["m"], panels["b"]
         scatter_classes(plane, self._points, self._labels, CLASS_NAMES, 9, alpha=0.45)
         centres, (width, height) = self._grid(SKETCHES), self._extent / SKETCHES
@@ -71,7 +73,7 @@ class BeatMap:
         parts += [
             f'<circle cx="{x:.0f}" cy="{side - y:.0f}" r="2" fill="{COLOURS[label]}"/>'
             for (x, y), label in zip(pixels, self._labels[::every], strict=True)
-            if 0 <= min(x, y) and max(x, y) <= side
+            if 0 <= x <= side and 0 <= y <= side
         ]
         parts.append(f'<text x="{side + 30}" y="16">Point at the map to decode a beat.</text>')
         heights = np.nan_to_num((HIGHEST - self.decode(centres)) / (HIGHEST - LOWEST) * (side - 50)).round().astype(int)

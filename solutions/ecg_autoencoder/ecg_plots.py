@@ -26,7 +26,9 @@ def _panels(rows: int, columns: int, width: float, height: float, **options: Any
     return figure, list(axes.flat)
 
 
-def scatter_classes(axes: Axes, points: Any, labels: np.ndarray, names: Sequence[str], size: float, alpha: float = 0.7) -> None:
+def scatter_classes(
+    axes: Axes, points: Any, labels: np.ndarray, names: Sequence[str], size: float, alpha: float = 0.7
+) -> None:
     for label in np.unique(labels):
         x, y = np.asarray(points)[labels == label].T
         style: dict[str, Any] = {"color": COLOURS[label % 7], "marker": MARKERS[label % len(MARKERS)]}
@@ -163,7 +165,9 @@ def compared_runs(histories: Mapping[str, Mapping[str, Mapping[int, float]]]) ->
 def redrawings(series: Any, drawings: Mapping[str, Any]) -> None:
     """A row for each series, and a column for each drawing that is not None."""
     drawn = {name: rows for name, rows in drawings.items() if rows is not None}
-    figure, panels = _panels(len(series), len(drawn), 3.6 * len(drawn), 0.8 + 1.5 * len(series), sharex=True, sharey=True)
+    figure, panels = _panels(
+        len(series), len(drawn), 3.6 * len(drawn), 0.8 + 1.5 * len(series), sharex=True, sharey=True
+    )
     for at, axes in enumerate(panels):
         row, column = divmod(at, len(drawn))
         name = list(drawn)[column]
@@ -291,7 +295,9 @@ def score_table(table: Mapping[str, Mapping[str, float]]) -> None:
 def strip(beats: Beats, drawn: np.ndarray, alarms: np.ndarray, seed: int) -> None:
     """18 normal beats and 6 others, in a random order."""
     rng, is_normal = np.random.default_rng(seed), beats.labels == NORMAL
-    picks = [rng.choice(np.flatnonzero(kind), count, replace=False) for kind, count in ((is_normal, 18), (~is_normal, 6))]
+    picks = [
+        rng.choice(np.flatnonzero(kind), count, replace=False) for kind, count in ((is_normal, 18), (~is_normal, 6))
+    ]
     shown = rng.permutation(np.concatenate(picks))
     figure, panels = _panels(3, 1, 12, 5.4, sharey=True)
     for axes, row in zip(panels, np.split(shown, 3), strict=True):
@@ -299,7 +305,9 @@ def strip(beats: Beats, drawn: np.ndarray, alarms: np.ndarray, seed: int) -> Non
         axes.plot(beats.values[row].ravel(), color="black", linewidth=0.9, label="real beat")
         for at in np.flatnonzero(alarms[row]):
             axes.axvspan(at * LENGTH, (at + 1) * LENGTH, color=COLOURS[1], alpha=0.2, linewidth=0)
-            axes.text((at + 0.5) * LENGTH, 0.88, "ALARM", transform=axes.get_xaxis_transform(), ha="center", weight="bold")
+            axes.text(
+                (at + 0.5) * LENGTH, 0.88, "ALARM", transform=axes.get_xaxis_transform(), ha="center", weight="bold"
+            )
         axes.set_xticks((np.arange(len(row)) + 0.5) * LENGTH, [CLASS_NAMES[label] for label in beats.labels[row]])
         axes.set(xlim=(0, len(row) * LENGTH), ylabel=VALUE.replace(" ", "\n"))
         axes.margins(y=0.15)
@@ -307,7 +315,9 @@ def strip(beats: Beats, drawn: np.ndarray, alarms: np.ndarray, seed: int) -> Non
     figure.suptitle("Under each beat is its label, which the alarm does not see", fontsize=11)
     legend_below(figure, panels[0])
     caught, false = (alarms[kind].sum() for kind in picks[::-1])
-    show(figure, f"A strip of 24 beats. The alarm sounds for {caught} of 6 abnormal ones and {false} of 18 normal ones.")
+    show(
+        figure, f"A strip of 24 beats. The alarm sounds for {caught} of 6 abnormal ones and {false} of 18 normal ones."
+    )
 
 
 def anomalies(curves: Mapping[str, tuple[np.ndarray, ...]], is_anomaly: np.ndarray) -> None:

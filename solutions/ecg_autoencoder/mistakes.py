@@ -348,7 +348,7 @@ MISTAKES = (
     Mistake(
         "noisy_pairs",
         "noise left unsorted",
-        {"(x + noise)": "(x + noise[order.argsort()])"},
+        {"(x + noise)[": "(x + noise[order.argsort()])["},
         "Your series and their targets belong together, but each series gets another row's noise.",
     ),
     Mistake(
