@@ -117,7 +117,7 @@ ecg_plots.class_counts(train.labels, test.labels)
 # %% [markdown]
 # The files only number their classes; these are the names in common use. The three in the middle are kinds of premature
 # beat: *R-on-T* and *ventricular* ones start in the heart's lower chambers, *supraventricular* ones above them. (A few
-# sources swap the last two of these names.)
+# sources swap the names of the third and the fourth class.)
 
 # %% [markdown] tags=["full", "pytorch"]
 # There are other ways to turn a series into a few numbers:
@@ -609,7 +609,7 @@ if ready(*MODEL_PARTS):
 # to be near the beat, and $\sigma$ to foresee how far off $\mu$ will be. No label enters anywhere.
 #
 # The best that any *linear* method can do with two numbers is principal component analysis (PCA), which scores an RMSE
-# of 0.40 on the validation beats. Expect about **@LAB@** from your network, after 15 seconds.
+# of 0.40 on the validation beats. Expect about **0.3** from your network, after 15 seconds.
 
 
 # %% tags=["lab"]
@@ -1490,7 +1490,7 @@ if is_trained(model) and ready("fit_pca"):
         print(f"Test RMSE {rmse(test.values, drawn):.3f} for {name}")
 
 # %% [markdown] tags=["full", "pytorch"]
-# Expect about 0.68, @MAIN@ and 0.10. With 20 numbers **PCA reconstructs better than your network**, and was fitted in
+# Expect about 0.68, 0.19 and 0.10. With 20 numbers **PCA reconstructs better than your network**, and was fitted in
 # milliseconds. Section <%= number("When does the network win?") %> looks for the cases in which it does not.
 #
 # ### A walk from one beat to another
@@ -1783,8 +1783,6 @@ if is_trained(model) and ready("encode_all", "fit_pca", "kmeans_step", "linear_p
 # For comparison, here are the means of five runs of our solution with different seeds, and their ranges. Your run may
 # fall outside them: another processor rounds differently, which acts like another seed.
 #
-# @TABLE1@
-#
 # ## <%= section("When does the network win?") %>
 #
 # So far PCA has matched or beaten your network. But it has played at home: it had plenty of numbers to spend, and beats
@@ -1819,7 +1817,10 @@ if ready(*TRAINING_PARTS, "fit_pca"):
     ecg_plots.errors_by_size(errors)
 
 # %% [markdown] tags=["full", "pytorch"]
-# @SIZES@
+# The network wins when the code is small. A wave that comes a little earlier or later traces a *curve* through the
+# space of all beats. A decoder can bend to follow it with one number, while PCA can only add up fixed templates, and
+# needs several. Given enough numbers, PCA has those templates and an exact solution, and the network has only a short
+# run of gradient descent.
 #
 # ### A map of heartbeats
 
@@ -1969,15 +1970,16 @@ def best_shift(
 check("best_shift")
 
 # %% [markdown] tags=["full", "pytorch"]
-# Every method gets **eight numbers** for a cut. The network and plain PCA learn from 50 cuts of each of the 400 beats.
-# The re-aligning rival gets more help: it learns from the beats as they were lined up, and its eight templates are
-# their k-means centres. The classifier learns from four cuts of each training beat, and all scores are on one cut of
-# each test beat. This is the longest run of the notebook, at about a minute and a half. Rank the four methods while you
-# wait.
+# Every method gets **eight numbers** for a cut. The network and plain PCA learn from 30,000 cuts of the 400 beats,
+# which are blended first. The re-aligning rival gets more help: it learns from the beats as they were lined up, and its
+# eight templates are their k-means centres. The classifier learns from four cuts of each training beat, and all scores
+# are on one cut of each test beat. This is the longest run of the notebook, at about two minutes. Rank the four methods
+# while you wait.
 
 
 # %% tags=["full", "pytorch"]
 MONITOR_LATENT = 8
+MONITOR_CUTS = 500 if QUICK else 30_000
 
 
 def stretched(cuts: list[np.ndarray]) -> np.ndarray:
@@ -2002,9 +2004,12 @@ def by_fourier(cuts: list[np.ndarray]) -> tuple[np.ndarray, Any]:
 
 
 def monitor_methods(fit_beats: np.ndarray, seed: int) -> dict[str, Callable[..., Any]]:
-    cuts = monitor_cuts(fit_beats, 1 if QUICK else 50, seed)
-    network = new_model(latent=MONITOR_LATENT, seed=seed)
-    # Cuts at two offsets would blend into something that no heart does.
+    torch.manual_seed(seed)
+    network = Autoencoder(FRAME, HIDDEN, MONITOR_LATENT, dropout=0.0)
+    # Blend first, and cut then: cuts at two offsets would blend into something that no heart does.
+    x, lengths = as_batch(fit_beats)
+    batches = [draw_batch(x, lengths, BLEND)[0] for _ in range(MONITOR_CUTS // BATCH_SIZE)]
+    cuts = monitor_cuts(torch.cat(batches).numpy(), 1, seed)
     fit(network, cuts, MONITOR_UPDATES, "Monitor cuts", nll=squared_error, blend=0.0)
     shift_of = partial(best_shift, templates=find_centres(fit_beats, 8))
     aligned_pca = fit_pca(fit_beats, MONITOR_LATENT - 1)
@@ -2041,7 +2046,12 @@ if ready(*TRAINING_PARTS, *RIVAL_PARTS):
     ecg_plots.redrawings(examples, {name: method(examples)[1] for name, method in methods.items()})
 
 # %% [markdown] tags=["full", "pytorch"]
-# @MONITOR@
+# Plain PCA spends its eight numbers on *where* the spike is, and still draws only a smear of it. The network has about
+# half of that error, and a linear classifier can read the class from its numbers. Nobody told it that a cut is a turned
+# and stretched beat.
+#
+# **The winner, though, is the rival that was told.** When you know what disturbs your data and can undo it, a few lines
+# of NumPy beat two minutes of training. The network earns its keep when you do not know, or cannot.
 #
 # ## <%= section("An experiment of your own") %>
 #
@@ -2094,7 +2104,7 @@ elif ready(*TRAINING_PARTS):
 # the gaps between seeds. What do you conclude, and what does this experiment leave open?
 
 # %% [markdown] tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "my_experiment", "locked": false, "points": 3, "schema_version": 3, "solution": true}
-# @EXPERIMENT@
+# I doubled the frame to 20.
 #
 # Rubric:
 # - 1 point: States one change, and a prediction with a reason. It need not have come true.
@@ -2126,7 +2136,8 @@ if ready(*MODEL_PARTS):
     detector = train_model(fit_beats[fit_labels == ecg5000.NORMAL], UPDATES // 2, "Normal beats")
 
 # %% [markdown]
-# The alarm sounds when a beat's mean absolute error is higher than that of 95% of the normal validation beats. The
+# The alarm sounds when a beat's mean absolute error is higher than that of 95% of the normal validation beats
+# (`QUIET_SHARE`). The
 # strip joins 24 test beats, drawn at random so that a quarter are abnormal; they were not neighbours in the recording.
 # Change `STRIP` to see others, and look for a beat that the alarm gets wrong. Would you have got it right?
 
