@@ -1188,7 +1188,7 @@ if ready(*TRAINING_PARTS, "noisy_pairs"):
 
     rng = np.random.default_rng(SEED)
     noisy = [crop + NOISE * rng.standard_normal(len(crop), np.float32) for crop in validation_crops]
-    mu, _ = reconstruct(denoiser, noisy)
+    mu = reconstruct(denoiser, noisy)[0]
     print(f"RMSE against the clean crops: {rmse(validation_crops, noisy):.2f} before denoising,")
     print(f"and {rmse(validation_crops, mu):.2f} after.")
     ecg_plots.redrawings(

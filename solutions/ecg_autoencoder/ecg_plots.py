@@ -303,7 +303,7 @@ def strip(beats: Beats, drawn: np.ndarray, alarms: np.ndarray, seed: int) -> Non
     for axes, row in zip(panels, np.split(shown, 3), strict=True):
         axes.plot(drawn[row].ravel(), color=COLOURS[5], linewidth=2.2, label="as the detector redraws it")
         axes.plot(beats.values[row].ravel(), color="black", linewidth=0.9, label="real beat")
-        for at in np.flatnonzero(alarms[row]):
+        for at in np.flatnonzero(alarms[row]).tolist():
             axes.axvspan(at * LENGTH, (at + 1) * LENGTH, color=COLOURS[1], alpha=0.2, linewidth=0)
             axes.text(
                 (at + 0.5) * LENGTH, 0.88, "ALARM", transform=axes.get_xaxis_transform(), ha="center", weight="bold"
