@@ -12,7 +12,7 @@ CREDIT = (
     "Database (Baim et al., J Am Coll Cardiol 7(3), 1986) on PhysioNet (Goldberger et al., Circulation 101(23), 2000)."
 )
 LENGTH = 140
-# The files only number the classes. These are the usual names; a few sources swap the third and the fourth.
+# The files only number the classes. These are the usual names; some sources swap the third and the fourth.
 CLASS_NAMES = ("normal", "R-on-T", "ventricular", "supraventricular", "unclassified")
 NORMAL = 0
 

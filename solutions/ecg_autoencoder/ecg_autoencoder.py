@@ -116,7 +116,7 @@ ecg_plots.class_counts(train.labels, test.labels)
 
 # %% [markdown]
 # The files only number their classes; these are the names in common use. The three in the middle are kinds of premature
-# beat: *R-on-T* and *ventricular* ones start in the heart's lower chambers, *supraventricular* ones above them. (A few
+# beat: *R-on-T* and *ventricular* ones start in the heart's lower chambers, *supraventricular* ones above them. (Some
 # sources swap the names of the third and the fourth class.)
 
 # %% [markdown] tags=["full", "pytorch"]
