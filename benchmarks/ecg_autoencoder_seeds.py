@@ -20,7 +20,7 @@ from data_scripts import ecg5000
 
 FOLDER = Path(__file__).resolve().parent.parent / "solutions" / "ecg_autoencoder"
 SOLUTION, LAB = Solution(FOLDER), Solution(FOLDER, "lab")
-GIVEN_UPDATES, GIVEN_BLEND = 1500, 0.0
+GIVEN_UPDATES, GIVEN_BLEND = 2000, 0.0
 TRAIN, TEST = ecg5000.load(ecg5000.TRAIN), ecg5000.load(ecg5000.TEST)
 IS_FITTED, IS_NORMAL = np.arange(len(TRAIN.labels)) % 5 != 4, TRAIN.labels == ecg5000.NORMAL
 BEATS, VALIDATION = TRAIN.values[IS_FITTED], TRAIN.values[~IS_FITTED]

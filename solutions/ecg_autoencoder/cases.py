@@ -43,7 +43,9 @@ def with_zeros(cases: Cases) -> tuple[Rule]:
             row[(len(row) if "series" in case else case["lengths"][at]) - 1 :: -3] = 0
         return [case]
 
-    return (Rule("A real value may be exactly 0, and still counts.", "real values that are 0", zeroed),)
+    return (
+        Rule("A real value may be 0 too: only its length tells where a series ends.", "real values that are 0", zeroed),
+    )
 
 
 def require_tensor(value: Any, name: str, dtype: torch.dtype) -> None:

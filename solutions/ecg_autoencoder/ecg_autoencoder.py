@@ -19,8 +19,8 @@
 # <%= contents %>
 #
 # Allow about <% if lab %>90 minutes. The training takes under a minute<% else %>eight hours. All the training together
-# takes about five minutes<% endif %> on a laptop; the model is small, and runs on the CPU. You need PyTorch's tensors
-# and the idea of an LSTM.
+# takes about five minutes, not counting your own tuning,<% endif %> on a laptop; the model is small, and runs on the
+# CPU. You need PyTorch's tensors and the idea of an LSTM.
 #
 # The recurrent networks are those that Stanford's CS224d teaches for sentences, put to work on a signal. The design
 # draws on Srivastava, Mansimov and Salakhutdinov, *Unsupervised Learning of Video Representations using LSTMs* (2015),
@@ -72,10 +72,10 @@ DROPOUT = 0.1
 PENALTY_WEIGHT = 0.1
 LEARNING_RATE = 0.01
 BATCH_SIZE = 50
-# The largest share of another beat that is mixed into a training beat, from 0 to 0.5.
+# The largest share of another beat that is mixed into a training beat; at most 0.5.
 BLEND = 0.5  # Given: 0.0
-# For the model that is marked.
-UPDATES = 100 if QUICK else 4000  # Given: 100 if QUICK else 1500
+# How long the model that is marked trains: the second number.
+UPDATES = 100 if QUICK else 4000  # Given: 100 if QUICK else 2000
 SHORT_UPDATES = 20 if QUICK else 1500  # For the side studies.
 BRIEF_UPDATES = 10 if QUICK else 800  # For the bug hunt, your experiment and the detector.
 MONITOR_UPDATES = 30 if QUICK else 10000  # For the beats that a monitor cuts.
@@ -124,7 +124,7 @@ ecg_plots.class_counts(train.labels, test.labels)
 #
 # | Method | Describes a series by | Learns from data |
 # | --- | --- | --- |
-# | Principal component analysis (PCA) | Its weights on a few templates, matched position by position | The templates |
+# | Principal component analysis (PCA) | Its weights on a few templates | The templates |
 # | Wavelets | Its weights on fixed ripples of many widths and positions | Nothing |
 # | Convolutions | The local patterns that occur in it, pooled over time | The patterns |
 # | A recurrent network | A state, updated after each piece that it reads | The update |
@@ -824,6 +824,8 @@ if ready("marginal_penalty"):
     )
 
 # %% [markdown] tags=["full", "pytorch"]
+# What does it cost to fall into two clumps? The penalty looks at two moments of each coordinate, and at nothing else.
+#
 # ### The total loss
 #
 # $$\text{loss} = \text{NLL} + \text{weight} \times \text{penalty}$$
@@ -940,9 +942,9 @@ def train_step(
 check("train_step")
 
 # %% [markdown] tags=["full", "pytorch"]
-# The loop is provided. Its learning rate falls along a cosine to zero. `draw_batch` picks random beats, and can
-# **blend** each with a share of another (as in *mixup*; Zhang and others, 2018). No label enters anywhere.
-# `training.steps` saves a run as it goes, so you can interrupt it, or restart the kernel, and go on.
+# The loop is provided. Its learning rate falls along a cosine to zero. `draw_batch` picks random beats, and can blend
+# each with a share of another (as in *mixup*; Zhang and others, 2018). No label enters anywhere. `training.steps` saves
+# a run as it goes, so you can interrupt it, or restart the kernel, and go on.
 
 # %% tags=["full", "pytorch"]
 TRAINING_PARTS = (*MODEL_PARTS, "sequence_nll", "marginal_penalty", "total_loss", "train_step")
@@ -1019,8 +1021,8 @@ if ready(*TRAINING_PARTS):
 # %% [markdown] tags=["full", "pytorch"]
 # ### The real run
 #
-# With the given settings this takes about 15 seconds, and ends with a validation RMSE near **0.27**. That is not yet
-# good enough.
+# With the given settings this takes about 15 seconds, and ends with a validation RMSE of **0.25 to 0.30**. That is not
+# yet good enough.
 
 
 # %% tags=["full", "pytorch"]
@@ -1063,9 +1065,11 @@ def is_trained(model: Any) -> bool:
 # about 0.03 worse than the 100 validation beats, so aim for **0.19** on those.
 #
 # **The given settings earn about two thirds. The rest is your decision.** Two changes in the settings cell are enough,
-# and no run need take more than a minute. Read the right-hand plot before you touch anything:
+# and no run need take more than a minute. Read the right-hand plot before you touch anything. (Every run flattens at
+# its end, because the learning rate reaches zero. That does not show that there is nothing left to learn.)
 #
-# - Does the model draw even its *training* beats well enough? If not, what does it lack?
+# - Does the model draw even its *training* beats well enough? If not, is it too small, or did it stop too soon? The six
+#   beats are a clue, and a run can tell you.
 # - How far does the validation curve lie above the training curve? What becomes of that gap when you mend the first
 #   fault, and what in this notebook could close it?
 #
@@ -1080,12 +1084,13 @@ check("trained_result")
 # ## <%= section("A bug hunt") %>
 #
 # Real recordings are noisy. A **denoising autoencoder** (Vincent and others, 2008) reads a beat with noise added, and
-# is scored against the clean one. A colleague has written `hasty_pairs`, which makes such inputs and targets. It also
-# sorts the batch, as `pack_padded_sequence` likes it. They tried it on whole beats, and it worked. On cropped beats it
-# raises no error either, and the loss falls.
+# is scored against the clean one. A colleague has written `hasty_pairs`, which makes such inputs and targets. They
+# tried it on whole beats, and it worked. On cropped beats it raises no error either, and the loss falls. (The hunt
+# needs `QUICK = False`.)
 #
 # These runs care only for the RMSE, so `squared_error` holds $\sigma$ fixed. That makes your NLL the squared error, in
-# other units.
+# other units. The RMSE then falls much faster than in your real run, and your answer to question
+# <%= number("why_sigma") %> says why. The price is a model that no longer knows how sure it is.
 
 
 # %% tags=["full", "pytorch"]
@@ -1128,18 +1133,20 @@ if ready(*TRAINING_PARTS):
         ("hasty_pairs, cropped beats", fit_crops, validation_crops),
     ):
         hunt[name] = train_denoiser(hasty_pairs, series, held_out, name)[1]
+        average = rmse(held_out, [fit_beats.mean(axis=0)] * len(held_out))
+        print(f"For scale: on these beats, the average beat has an RMSE of {average:.2f}.")
     ecg_plots.compared_runs(hunt)
 
 # %% [markdown] tags=["full", "pytorch"]
-# #### <%= exercise("noisy_pairs", "medium", 20) %>
+# #### <%= exercise("noisy_pairs", "medium", 10) %>
 #
 # Something is wrong on the cropped beats. Diagnose it from the curves first: what could a model be drawing that stalls
 # at this error, and what would leave it no better choice? Then find the fault, and write the function as it should be.
 #
 # <details><summary>The curves tell me nothing</summary>
 #
-# Look back at the two RMSEs that were quoted before any training. And which step of `hasty_pairs` does nothing at all
-# when the lengths are equal?
+# Hold the level at which the run stalls against the figures printed above the plot. And which step of `hasty_pairs`
+# does nothing at all when the lengths are equal?
 #
 # </details>
 #
@@ -1245,9 +1252,9 @@ check("vae_kl")
 
 # %% [markdown] tags=["full", "pytorch"]
 # We train three models with only **two** latent numbers, so that the plot shows the whole space. For the VAE, your
-# encoder gives four numbers: two means and two standard deviations. With two coordinates, twice their average is
-# their sum, so the same weight pulls equally hard on both. (A textbook VAE adds the KL to the NLL of a whole
-# beat, which would be a weight of 1/140 here.)
+# encoder gives four numbers: two means and two standard deviations. The two penalties get the same weight, and with two
+# coordinates they are on the same scale. (A textbook VAE adds the KL to the NLL of a whole beat, which would be a
+# weight of 1/140 here.)
 
 
 # %% tags=["full", "pytorch"]
@@ -1292,9 +1299,9 @@ if ready(*TRAINING_PARTS, "vae_kl"):
 # %% [markdown] tags=["full", "pytorch"]
 # #### <%= question("marginal_or_kl", "Marginal penalty or per-beat KL?", "four to six sentences") %>
 #
-# Suppose that an encoder ignores its input. What is the lowest value that each penalty can then take? What does that
-# tell you about the price that each puts on *information* about the beat? Relate this to your plot. Which model would
-# you use to make up new beats by decoding $z \sim \mathcal N(0, I)$, and why?
+# Suppose that an encoder ignores its input, and gives every beat the same output. How low can each penalty then be, if
+# it is finite at all? What does that tell you about the price that each puts on *information* about the beat? Relate
+# this to your plot. Which model would you use to make up new beats by decoding $z \sim \mathcal N(0, I)$, and why?
 
 # %% [markdown] tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "marginal_or_kl", "locked": false, "points": 3, "schema_version": 3, "solution": true}
 # A VAE encoder that ignores its input can output $\mu = 0, \sigma = 1$ and pay 0, the minimum. Our encoder would give
@@ -1388,6 +1395,8 @@ if is_trained(model) and ready("encode_all"):
     ecg_plots.latent_table(latents, all_labels)
 
 # %% [markdown] tags=["full", "pytorch"]
+# Each column above is a beat. If the rows of `latents` are in order, the stripes change where the class does.
+#
 # ### Principal components
 #
 # To draw 20 dimensions on a page, we look along the directions in which the points vary most. Subtract the mean row
@@ -1491,7 +1500,8 @@ if is_trained(model) and ready("fit_pca"):
 
 # %% [markdown] tags=["full", "pytorch"]
 # Expect about 0.68, 0.19 and 0.10. With 20 numbers **PCA reconstructs better than your network**, and was fitted in
-# milliseconds. Section <%= number("When does the network win?") %> looks for the cases in which it does not.
+# milliseconds. It has one advantage: it minimises this very score, while your network minimised the NLL. Section
+# <%= number("When does the network win?") %> looks for the cases in which it does not.
 #
 # ### A walk from one beat to another
 #
@@ -1817,10 +1827,14 @@ if ready(*TRAINING_PARTS, "fit_pca"):
     ecg_plots.errors_by_size(errors)
 
 # %% [markdown] tags=["full", "pytorch"]
+# <details><summary>Once you have seen the curves: why they cross</summary>
+#
 # The network wins when the code is small. A wave that comes a little earlier or later traces a *curve* through the
 # space of all beats. A decoder can bend to follow it with one number, while PCA can only add up fixed templates, and
 # needs several. Given enough numbers, PCA has those templates and an exact solution, and the network has only a short
 # run of gradient descent.
+#
+# </details>
 #
 # ### A map of heartbeats
 
@@ -1973,8 +1987,8 @@ check("best_shift")
 # Every method gets **eight numbers** for a cut. The network and plain PCA learn from 30,000 cuts of the 400 beats,
 # which are blended first. The re-aligning rival gets more help: it learns from the beats as they were lined up, and its
 # eight templates are their k-means centres. The classifier learns from four cuts of each training beat, and all scores
-# are on one cut of each test beat. This is the longest run of the notebook, at about two minutes. Rank the four methods
-# while you wait.
+# are on one cut of each test beat. This is the longest run of the notebook, at about two minutes. While you wait, rank
+# plain PCA, the network and re-aligning by RMSE, and those three and the Fourier magnitudes by accuracy.
 
 
 # %% tags=["full", "pytorch"]
@@ -2046,12 +2060,16 @@ if ready(*TRAINING_PARTS, *RIVAL_PARTS):
     ecg_plots.redrawings(examples, {name: method(examples)[1] for name, method in methods.items()})
 
 # %% [markdown] tags=["full", "pytorch"]
+# <details><summary>Once you have seen the table: who wins, and why</summary>
+#
 # Plain PCA spends its eight numbers on *where* the spike is, and still draws only a smear of it. The network has about
 # half of that error, and a linear classifier can read the class from its numbers. Nobody told it that a cut is a turned
 # and stretched beat.
 #
 # **The winner, though, is the rival that was told.** When you know what disturbs your data and can undo it, a few lines
 # of NumPy beat two minutes of training. The network earns its keep when you do not know, or cannot.
+#
+# </details>
 #
 # ## <%= section("An experiment of your own") %>
 #
@@ -2167,10 +2185,11 @@ else:
     ecg_plots.strip(test, redrawn, alarms, STRIP)
 
 # %% [markdown]
-# #### <%= question("new_patient", "Would it work on the next patient?", "four to six sentences") %>
+# #### <%= question("new_patient", "Would it work in a hospital?", "four to six sentences") %>
 #
 # A hospital asks to use your model to flag abnormal beats. Give three distinct reasons why this notebook's test scores
-# do not tell them how well it would work. How would you split the data in a study that did?
+# do not tell them how well it would work, and say for each what could go wrong. How would you split the data in a study
+# that did?
 
 # %% [markdown] tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "new_patient", "locked": false, "points": 2, "schema_version": 3, "solution": true}
 # Training and test beats come from one patient and one recording, so the scores measure recognition of this heart,
@@ -2208,7 +2227,8 @@ else:
 # ## <%= section("Extra credit: how good is the alarm?") %>
 #
 # One threshold gave one pair of rates, and no rival. To judge a detector you need every threshold, and a score that
-# also suits series of unequal length. Let the anomaly score of beat $i$, with length $n_i$, be its mean squared error:
+# also suits series of unequal length. The usual one is the squared error, which weighs a short, sharp fault more than
+# the alarm above did. For beat $i$, with length $n_i$:
 #
 # $$s_i = \frac{1}{n_i} \sum_{t=1}^{n_i} (x_{it} - \mu_{it})^2$$
 #

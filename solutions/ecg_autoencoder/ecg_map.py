@@ -51,7 +51,7 @@ class BeatMap:
             "mm.;mmb;mm.", figsize=(10.5, 6), height_ratios=[1, 3, 1], layout="constrained"
         )
         plane, beside = panels["m"], panels["b"]
-        scatter_classes(plane, self._points, self._labels, CLASS_NAMES, 9, alpha=0.45)
+        scatter_classes(plane, self._points, self._labels, CLASS_NAMES, 12, alpha=0.6)
         centres, (width, height) = self._grid(SKETCHES), self._extent / SKETCHES
         for (x, y), beat in zip(centres, self.decode(centres), strict=True):
             plane.plot(x + width * np.linspace(-0.4, 0.4, LENGTH), y + height * (beat + 1) / 9, "k", linewidth=0.9)

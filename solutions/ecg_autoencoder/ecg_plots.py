@@ -151,9 +151,9 @@ def learning_curves(history: Mapping[str, Mapping[int, float]]) -> None:
 def compared_runs(histories: Mapping[str, Mapping[str, Mapping[int, float]]]) -> None:
     figure, (left, right) = _panels(1, 2, 10, 3.3)
     ends = []
-    for (name, history), style in zip(histories.items(), ("-", "--", "-."), strict=False):
+    for (name, history), style in zip(histories.items(), ("-", "--", ":"), strict=False):
         left.plot(list(history["loss"]), list(history["loss"].values()), linewidth=0.5)
-        right.plot(list(history["validation"]), list(history["validation"].values()), style, label=name)
+        right.plot(list(history["validation"]), list(history["validation"].values()), style + ".", label=name)
         ends += [f"{error:.2f} for {name}" for error in list(history["validation"].values())[-1:]]
     left.set(xlabel="update", ylabel="loss of the batch")
     right.set(xlabel="update", ylabel="validation RMSE", ylim=(0, None))
@@ -172,7 +172,7 @@ def redrawings(series: Any, drawings: Mapping[str, Any]) -> None:
         row, column = divmod(at, len(drawn))
         name = list(drawn)[column]
         axes.plot(np.asarray(drawn[name][row])[: len(series[row])], color=COLOURS[column], linewidth=1.8)
-        axes.plot(series[row], color="black", linewidth=0.9, label="real series")
+        axes.plot(series[row], color="black", linewidth=0.9, label="the truth; in colour, what the title says")
         axes.set_title("" if row else name)
     panels[-len(drawn) // 2].set_xlabel(TIME)
     figure.supylabel(VALUE, fontsize=10)
@@ -222,7 +222,10 @@ def latent_spaces(spaces: Mapping[str, tuple[Any, Any]], labels: np.ndarray) -> 
         axes.add_patch(Ellipse((0, 0), 2, 2, fill=False, color="black", linestyle="--"))
         axes.set(title=title, xlabel="$z_1$", ylabel="$z_2$")
         axes.set_aspect("equal", adjustable="datalim")
-    figure.suptitle("Outlines are at one standard deviation: dashed for N(0, I), solid for single beats.", fontsize=10)
+    figure.suptitle(
+        "Outlines are at one standard deviation: dashed for N(0, I), solid for single beats. Scales differ.",
+        fontsize=10,
+    )
     legend_below(figure, panels[0])
     show(figure, "Three latent spaces, coloured by class. Only in the VAE's is each beat an ellipse, not a point.")
 
@@ -284,7 +287,7 @@ def score_table(table: Mapping[str, Mapping[str, float]]) -> None:
     measures = list(next(iter(table.values())))
     columns = {m: [scores[m] for scores in table.values() if not math.isnan(scores[m])] for m in measures}
     best = {m: (min if m == "RMSE" else max)(columns[m], default=None) for m in measures}
-    lines = [f"| Features | {' | '.join(measures)} |", "| --- " * (len(measures) + 1) + "|"]
+    lines = [f"| Method | {' | '.join(measures)} |", "| --- " * (len(measures) + 1) + "|"]
     for name, scores in table.items():
         cells = [f"**{scores[m]:.3f}**" if scores[m] == best[m] else f"{scores[m]:.3f}" for m in measures]
         lines.append(f"| {name} | {' | '.join(cells).replace('nan', '–')} |")
@@ -322,7 +325,7 @@ def strip(beats: Beats, drawn: np.ndarray, alarms: np.ndarray, seed: int) -> Non
 
 def anomalies(curves: Mapping[str, tuple[np.ndarray, ...]], is_anomaly: np.ndarray) -> None:
     """Per method: scores, false-positive rates and true-positive rates. The histogram is of the first method."""
-    figure, (left, right) = _panels(1, 2, 10, 3.6)
+    figure, (left, right) = _panels(1, 2, 12, 3.6)
     first = next(iter(curves))
     scores = np.clip(np.nan_to_num(curves[first][0]), 1e-4, 1e4)
     bins = np.geomspace(scores.min(), 1.01 * scores.max(), 60).tolist()
@@ -337,5 +340,5 @@ def anomalies(curves: Mapping[str, tuple[np.ndarray, ...]], is_anomaly: np.ndarr
     right.set_xscale("symlog", linthresh=0.01)  # Good detectors differ only at small rates.
     right.set_xticks([0, 0.01, 0.1, 1], ["0", "0.01", "0.1", "1"])
     right.set(xlabel="false-positive rate (logarithmic above 0.01)", ylabel="true-positive rate", title="ROC curves")
-    right.legend(loc="lower right", fontsize=8)
+    right.legend(loc="upper left", bbox_to_anchor=(1, 1), fontsize=8)
     show(figure, f"Anomaly scores of normal and other beats, and ROC curves. {'; '.join(areas)}.")
