@@ -1,8 +1,10 @@
 """Known wrong answers, each a patch on its solution cell."""
 
+from dataclasses import replace
+
 from autograder.authoring import Mistake
 
-MISTAKES = (
+SHARED = (
     Mistake(
         "dense",
         "no bias",
@@ -145,7 +147,7 @@ MISTAKES = (
         "gaussian_nll",
         "NumPy's logarithm",
         {"tf.math.log(sigma)": "np.log(sigma)"},
-        "Part of your sum passes through NumPy, where the tape loses track of it.",
+        "Part of your sum passes through NumPy, which no gradient can get through.",
     ),
     Mistake(
         "gaussian_nll",
@@ -169,7 +171,7 @@ MISTAKES = (
         "bernoulli_nll",
         "overflow inside the logarithm",
         {"tf.nn.softplus(-agreement)": "-tf.math.log(tf.sigmoid(agreement))"},
-        "Right on paper, but a value inside your logarithm reaches 0 or inf first. TensorFlow has a safe version.",
+        "Right on paper, but a value inside your logarithm reaches 0 or inf first. The library has a safe version.",
     ),
     Mistake(
         "bernoulli_nll",
@@ -359,45 +361,9 @@ MISTAKES = (
     ),
     Mistake(
         "unroll",
-        "first state returned",
-        {"    time = ": "    first = state\n    time = ", "arrays]), state": "arrays]), first"},
-        "The steps are right, but the state that you return is the one from before the first frame.",
-    ),
-    Mistake(
-        "unroll",
         "one noise for all steps",
         {"eps[:, t]": "eps[:, 0]"},
         "Every step gets the same noise. Each time has its own.",
-    ),
-    Mistake(
-        "unroll",
-        "time first",
-        {"tf.transpose(array.stack(), [1, 0, 2])": "array.stack()"},
-        "Stacking puts time on the first axis, and the result should have the batch there.",
-    ),
-    Mistake(
-        "unroll",
-        "reshape for transpose",
-        {"tf.transpose(array.stack(), [1, 0, 2])": "tf.reshape(array.stack(), [tf.shape(frames)[0], time, -1])"},
-        "The shape is right, but steps of different sequences are mixed. Reshaping does not exchange axes.",
-    ),
-    Mistake(
-        "unroll",
-        "length read while tracing",
-        {"tf.shape(frames)[1]": "frames.shape[1]", "tf.range(time)": "range(time)"},
-        "This works eagerly, but not in a graph. Is the length read while tracing, or a list changed in place?",
-    ),
-    Mistake(
-        "unroll",
-        "result of write dropped",
-        {"arrays = [array.write": "[array.write"},
-        "This works eagerly, but in a graph your arrays stay empty: there, `write` returns a new array.",
-    ),
-    Mistake(
-        "vrnn_loss",
-        "length read while tracing",
-        {"tf.shape(frames)[1]": "frames.shape[1] + 0"},
-        "The number of steps is unknown while tracing. Ask for it when the graph runs.",
     ),
     Mistake(
         "vrnn_loss",
@@ -486,43 +452,6 @@ MISTAKES = (
         "terms in the other order",
         {"return loss, kl, reconstruction": "return loss, reconstruction, kl"},
         "The two terms of the loss are returned in each other's place.",
-    ),
-    Mistake(
-        "train_step",
-        "clipped gradients unused",
-        {"zip(clipped": "zip(gradients"},
-        "The optimizer gets the gradients at their full length. Clipping returns new tensors and leaves the "
-        "old ones alone.",
-    ),
-    Mistake(
-        "train_step",
-        "each variable clipped alone",
-        {"optimizer.": "clipped = [tf.clip_by_norm(g, max_norm) for g in gradients]\n    optimizer."},
-        "Each variable's gradient is shortened on its own, which turns the whole. They should share one factor.",
-    ),
-    Mistake(
-        "train_step",
-        "clipped by value",
-        {"optimizer.": "clipped = [tf.clip_by_value(g, -max_norm, max_norm) for g in gradients]\n    optimizer."},
-        "Single entries are capped, which turns the gradient. It is the length of the whole that is limited.",
-    ),
-    Mistake(
-        "train_step",
-        "small gradients stretched",
-        {"optimizer.": "clipped = [g * max_norm / norm for g in gradients]\n    optimizer."},
-        "Short gradients are stretched up to the limit. Clipping should only ever shorten.",
-    ),
-    Mistake(
-        "train_step",
-        "norm read into Python",
-        {"return report, norm": "return report, norm.numpy()"},
-        "While tracing, the norm has no value yet. Keep it a tensor throughout.",
-    ),
-    Mistake(
-        "train_step",
-        "norm after clipping",
-        {"return report, norm": "return report, tf.linalg.global_norm(clipped)"},
-        "The update is right, but a length measured after clipping hides the spikes that you want to see.",
     ),
     Mistake(
         "sample_step",
@@ -648,4 +577,282 @@ MISTAKES = (
         "The runs are averaged at every step, but each has its own history. A weight belongs to a whole sequence.",
     ),
     Mistake("importance_estimate", "padding counted", {"valid * (": "("}, "The padding takes part in the weights."),
+    Mistake(
+        "with_label",
+        "the prior is not told",
+        {"cell.prior(told(h))": "cell.prior(h)"},
+        "The prior does not know which word it is in, and in generation nothing else chooses z.",
+    ),
+    Mistake(
+        "with_label",
+        "the recurrence is not told",
+        {"told(phi_z)": "phi_z"},
+        "Three operations get the label. The table has a fourth.",
+    ),
+    Mistake(
+        "with_label",
+        "label first",
+        {"[value, label]": "[label, value]"},
+        "Every operation gets the label, but ahead of what it should follow.",
+    ),
+    Mistake(
+        "with_label",
+        "label between the features",
+        {"phi_x, told(phi_z)": "told(phi_x), phi_z"},
+        "The recurrence gets the label, but not at the place that the table gives it.",
+    ),
+    Mistake(
+        "with_label",
+        "label joined to the state",
+        {"told(phi_z), state": "phi_z, (told(state[0]), state[1])"},
+        "The label rides in the LSTM's state, which puts it in another place than the table's.",
+    ),
+    Mistake(
+        "with_label",
+        "label before the state",
+        {"x_features, told(h)": "told(x_features), h", "z_features, told(h)": "told(z_features), h"},
+        "The encoder and the decoder get the label in the middle of their input. Compare with the table.",
+    ),
+    Mistake(
+        "spoken_lengths",
+        "index for length",
+        {"(axis=1) + 1": "(axis=1)"},
+        "Each word is a frame short. Does the frame that carries the sign belong to the word?",
+    ),
+    Mistake(
+        "spoken_lengths",
+        "no end found",
+        {"np.where(raised.any(axis=1), to_first, frames.shape[1])": "to_first"},
+        "A word that never ends is cut at once. Your search gives the same for no sign as for a sign at the start.",
+    ),
+    Mistake(
+        "spoken_lengths",
+        "last end",
+        {"raised.argmax(axis=1) + 1": "frames.shape[1] - raised[:, ::-1].argmax(axis=1)"},
+        "The babble after the word is kept, up to a later sign. Which of several ends counts?",
+    ),
+    Mistake(
+        "spoken_lengths",
+        "lowered signs counted",
+        {"raised.argmax(axis=1) + 1": "(~raised).sum(axis=1) + 1"},
+        "This counts frames after the end too: the sign does not stay raised.",
+    ),
+    Mistake(
+        "mark_ends",
+        "end in the padding",
+        {"lengths[:, None] - 1": "lengths[:, None]"},
+        "As in the draft, no step that the loss counts has a raised sign.",
+    ),
+    Mistake(
+        "mark_ends",
+        "end of the batch",
+        {"lengths[:, None] - 1": "0 * lengths[:, None] + frames.shape[1] - 1"},
+        "Only a word that fills the whole batch gets an end. Each has its own length.",
+    ),
+    Mistake(
+        "mark_ends",
+        "signs of 0 and 1",
+        {"is_last, 1, -1": "is_last, 1, 0"},
+        "The end is in the right place. But which two values does `bernoulli_nll` expect?",
+    ),
+    Mistake(
+        "mark_ends",
+        "sign first",
+        {"[frames, ends]": "[ends, frames]"},
+        "The loss would take a real channel for the sign. In which order does a frame hold its channels?",
+    ),
 )
+
+# %% tags=["full"]
+SPELLING: dict[str, str] = {}
+OWN = (
+    Mistake(
+        "unroll",
+        "first state returned",
+        {"    time = ": "    first = state\n    time = ", "arrays]), state": "arrays]), first"},
+        "The steps are right, but the state that you return is the one from before the first frame.",
+    ),
+    Mistake(
+        "unroll",
+        "time first",
+        {"tf.transpose(array.stack(), [1, 0, 2])": "array.stack()"},
+        "Stacking puts time on the first axis, and the result should have the batch there.",
+    ),
+    Mistake(
+        "unroll",
+        "reshape for transpose",
+        {"tf.transpose(array.stack(), [1, 0, 2])": "tf.reshape(array.stack(), [tf.shape(frames)[0], time, -1])"},
+        "The shape is right, but steps of different sequences are mixed. Reshaping does not exchange axes.",
+    ),
+    Mistake(
+        "unroll",
+        "length read while tracing",
+        {"tf.shape(frames)[1]": "frames.shape[1]", "tf.range(time)": "range(time)"},
+        "This works eagerly, but not in a graph. Is the length read while tracing, or a list changed in place?",
+    ),
+    Mistake(
+        "unroll",
+        "result of write dropped",
+        {"arrays = [array.write": "[array.write"},
+        "This works eagerly, but in a graph your arrays stay empty: there, `write` returns a new array.",
+    ),
+    Mistake(
+        "vrnn_loss",
+        "length read while tracing",
+        {"tf.shape(frames)[1]": "frames.shape[1] + 0"},
+        "The number of steps is unknown while tracing. Ask for it when the graph runs.",
+    ),
+    Mistake(
+        "train_step",
+        "clipped gradients unused",
+        {"zip(clipped": "zip(gradients"},
+        "The optimizer gets the gradients at their full length. Clipping returns new tensors and leaves the "
+        "old ones alone.",
+    ),
+    Mistake(
+        "train_step",
+        "each variable clipped alone",
+        {"optimizer.": "clipped = [tf.clip_by_norm(g, max_norm) for g in gradients]\n    optimizer."},
+        "Each variable's gradient is shortened on its own, which turns the whole. They should share one factor.",
+    ),
+    Mistake(
+        "train_step",
+        "clipped by value",
+        {"optimizer.": "clipped = [tf.clip_by_value(g, -max_norm, max_norm) for g in gradients]\n    optimizer."},
+        "Single entries are capped, which turns the gradient. It is the length of the whole that is limited.",
+    ),
+    Mistake(
+        "train_step",
+        "small gradients stretched",
+        {"optimizer.": "clipped = [g * max_norm / norm for g in gradients]\n    optimizer."},
+        "Short gradients are stretched up to the limit. Clipping should only ever shorten.",
+    ),
+    Mistake(
+        "train_step",
+        "norm read into Python",
+        {"return report, norm": "return report, norm.numpy()"},
+        "While tracing, the norm has no value yet. Keep it a tensor throughout.",
+    ),
+    Mistake(
+        "train_step",
+        "norm after clipping",
+        {"return report, norm": "return report, tf.linalg.global_norm(clipped)"},
+        "The update is right, but a length measured after clipping hides the spikes that you want to see.",
+    ),
+)
+
+# %% tags=["pytorch", "lab"]
+# The two frameworks' solutions read alike, so a shared patch only needs respelling. They apply in this order.
+SPELLING = {
+    "tf.sequence_mask(lengths, tf.shape(frames)[1], dtype=tf.float32)": "(torch.arange(frames.shape[1]) < lengths[:, None]).float()",
+    "tf.nn.sigmoid_cross_entropy_with_logits(labels=signs, logits=logits)": "F.binary_cross_entropy_with_logits(logits, signs, reduction='none')",
+    "tf.fill(tf.shape(lengths), tf.shape(frames)[1])": "torch.full_like(lengths, frames.shape[1])",
+    "tf.roll(frames, -1, axis=1)": "frames.roll(-1, 1)",
+    "tf.math.log(runs)": "math.log(runs)",
+    "np.log(sigma)": "torch.tensor(np.log(sigma.detach().numpy()))",
+    "tf.nn.softplus": "F.softplus",
+    "tf.nn.": "torch.",
+    "tf.math.": "torch.",
+    "tf.maximum": "torch.clamp_min",
+    "tf.concat": "torch.cat",
+    "tf.": "torch.",
+    "reduce_": "",
+    "axis=": "dim=",
+}
+OWN = (
+    Mistake(
+        "unroll",
+        "first state returned",
+        {"    steps = []": "    steps, first = [], state", "]), state": "]), first"},
+        "The steps are right, but the state that you return is the one from before the first frame.",
+    ),
+    Mistake(
+        "unroll",
+        "time first",
+        {"dim=1": "dim=0"},
+        "Stacking puts time on the first axis, and the result should have the batch there.",
+    ),
+    Mistake(
+        "unroll",
+        "reshape for transpose",
+        {"torch.stack(field, dim=1)": "torch.stack(field).reshape(*frames.shape[:2], -1)"},
+        "The shape is right, but steps of different sequences are mixed. Reshaping does not exchange axes.",
+    ),
+    Mistake(
+        "unroll",
+        "joined in place of stacked",
+        {"torch.stack": "torch.cat"},
+        "The steps are laid end to end along an axis that was already there. Time needs an axis of its own.",
+    ),
+    Mistake(
+        "unroll",
+        "state detached",
+        {"steps.append(fields)": "steps.append(fields)\n        state = state[0].detach(), state[1].detach()"},
+        "No gradient flows from one step back to the one before, so the LSTM cannot learn what to remember.",
+    ),
+    Mistake(
+        "train_step",
+        "gradients not cleared",
+        {"    optimizer.zero_grad()\n": ""},
+        "Each update also holds the gradient of the one before. What does `backward` do with a `.grad` that is there?",
+    ),
+    Mistake(
+        "train_step",
+        "gradients cleared too late",
+        {"    optimizer.zero_grad()\n": "", "optimizer.step()": "optimizer.zero_grad()\n    optimizer.step()"},
+        "The weights do not move: when the optimizer looks, there is no gradient.",
+    ),
+    Mistake(
+        "train_step",
+        "clipped after the update",
+        {"    optimizer.step()\n": "", "loss.backward()": "loss.backward()\n    optimizer.step()"},
+        "The optimizer gets the gradients at their full length. When does the clipping happen?",
+    ),
+    Mistake(
+        "train_step",
+        "each variable clipped alone",
+        {
+            "torch.nn.utils.clip_grad_norm_(variables, max_norm)": "torch.nn.utils.get_total_norm([v.grad for v in variables])\n    for v in variables:\n        torch.nn.utils.clip_grad_norm_(v, max_norm)"
+        },
+        "Each variable's gradient is shortened on its own, which turns the whole. They should share one factor.",
+    ),
+    Mistake(
+        "train_step",
+        "clipped by value",
+        {
+            "torch.nn.utils.clip_grad_norm_(variables, max_norm)": "torch.nn.utils.get_total_norm([v.grad for v in variables])\n    torch.nn.utils.clip_grad_value_(variables, max_norm)"
+        },
+        "Single entries are capped, which turns the gradient. It is the length of the whole that is limited.",
+    ),
+    Mistake(
+        "train_step",
+        "small gradients stretched",
+        {
+            "torch.nn.utils.clip_grad_norm_(variables, max_norm)": "torch.nn.utils.get_total_norm([v.grad for v in variables])\n    for v in variables:\n        v.grad *= max_norm / norm"
+        },
+        "Short gradients are stretched up to the limit. Clipping should only ever shorten.",
+    ),
+    Mistake(
+        "train_step",
+        "norm after clipping",
+        {"return report, norm": "return report, torch.nn.utils.get_total_norm([v.grad for v in variables])"},
+        "The update is right, but a length measured after clipping hides the spikes that you want to see.",
+    ),
+)
+
+# %%
+IN_NUMPY = ("spoken_lengths", "mark_ends")
+
+
+def respelt(text: str) -> str:
+    for old, new in SPELLING.items():
+        text = text.replace(old, new)
+    return text
+
+
+MISTAKES = [
+    one
+    if one.exercise in IN_NUMPY
+    else replace(one, patch={respelt(old): respelt(new) for old, new in one.patch.items()})
+    for one in SHARED
+] + list(OWN)

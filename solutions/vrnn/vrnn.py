@@ -7,92 +7,143 @@
 # ---
 
 # %% [markdown]
-# # The variational RNN: speech and handwriting from noise
+# # The variational RNN: <% if lab %>a voice<% else %>speech and handwriting<% endif %> from noise
 #
-# Say "seven" twice, and the two waveforms differ in every sample. Yet they do not differ at random: say it a little
-# higher or a little louder, and hundreds of samples move *together*. An ordinary recurrent network has trouble with
-# that. Its state is a fixed function of the past, so its only source of variety is noise added to each output on its
-# own, and that sounds like hiss.
+# Say "seven" twice, and the two recordings differ in every sample. A model of speech cannot just learn the right
+# answer, because there is none. It has to learn what may vary, and how.
 #
 # The **variational RNN** (VRNN; Chung, Kastner, Dinh, Goel, Courville and Bengio, 2015,
 # [arXiv:1506.02216](https://arxiv.org/abs/1506.02216)) draws a hidden random vector at every step and lets a network
 # turn it into a whole frame. It is a variational autoencoder (Kingma and Welling, 2014) inside an LSTM (Hochreiter and
-# Schmidhuber, 1997). You will build one in TensorFlow from a matrix product upwards, and end by listening to speech and
-# looking at handwriting that your own model made.
+# Schmidhuber, 1997). <% if lab %>You will write its heart in PyTorch, train it for half a minute, and hear it say a
+# number of your choice.<% else %>You will derive its loss and build it in <% if full %>TensorFlow<% else %>PyTorch<% endif %>
+# from a matrix product upwards. By the end it will write by hand, and read out a phone number in six voices.<% endif %>
 #
-# | Part | You write | Points |
-# | --- | --- | --- |
-# | 1. The data and the idea | | |
-# | 2. Layers | `dense`, `gaussian_head` | 5 |
-# | 3. Samples, divergences and likelihoods | `reparameterize`, `gaussian_kl`, `gaussian_nll`, `bernoulli_nll` | 13 |
-# | 4. The cell | `prior`, `encoder`, `decoder`, `recurrence`, `vrnn_step` | 18 |
-# | 5. Whole sequences | `unroll`, `vrnn_loss`, `run_model` | 15 |
-# | 6. Training | `train_step`, and the trained result | 4 + 15 |
-# | 7. Generation | `sample_step`, `generate` | 10 |
-# | 8. Experiments | Four written answers | 20 |
-# | 9. Extra credit | `importance_estimate` | 10 |
+# <%= contents %>
 #
-# You need backpropagation and the Gaussian density; everything else is explained on the way. Allow about five hours.
-# Once it is finished, the notebook runs in four or five minutes on a laptop's CPU. The course follows the ideas of
-# Stanford's CS224d, *Deep Learning for Natural Language Processing*: write the model yourself, check every piece, and
-# only then train.
+# You need backpropagation and the Gaussian density; everything else is explained on the way.
+# <% if lab %>Allow about 90 minutes.<% else %>Allow about eight hours. Once it is finished, the notebook runs in about
+# seven minutes on a laptop's CPU. The course follows the ideas of Stanford's CS224d, *Deep Learning for Natural Language
+# Processing*: write the model yourself, check every piece, and only then train.<% endif %>
 
-# %%
+# %% tags=["full", "pytorch"]
 from coursekit import check, ready, save_weights, start, summary, training
 
 start("vrnn")
 
-# %%
+# %% tags=["lab"]
+from coursekit import check, ready, start, summary
+
+start("vrnn")
+
+# %% tags=["lab"]
+import math
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import vrnn_lab
+import vrnn_plots
+import vrnn_sound
+from jaxtyping import Float
+
+from data_scripts import fsdd
+
+# %% tags=["full", "pytorch"]
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import tensorflow as tf
 import vrnn_batches
 import vrnn_plots
-from IPython.display import Audio, display
+import vrnn_sound
 from jaxtyping import Float, Int
 from scipy.fft import dct, idct
-from vrnn_tensorboard import scalar_log
 
 from coursekit.errors import CourseError
 from data_scripts import fsdd, omniglot
+
+# %% tags=["full"]
+import tensorflow as tf
+from tensorflow import Tensor
+from tensorflow.nn import relu
+from vrnn_tensorboard import scalar_log
+
+
+def tensor(values: Any) -> Tensor:
+    """An array or a list of numbers, as a float32 tensor."""
+    return tf.constant(np.asarray(values, np.float32))
+
 
 print(
     f"TensorFlow {tf.__version__}, "
     f"on the {'GPU' if tf.config.list_physical_devices('GPU') else 'CPU'}"
 )
 
-# %% [markdown]
-# These settings are yours to tune. As they stand, they earn full marks for the trained result.
+# %% tags=["pytorch"]
+from contextlib import nullcontext
 
-# %% tags=["settings"]
+from torch import relu
+
+# %% tags=["pytorch", "lab"]
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+
+def tensor(values: object) -> Tensor:
+    """An array or a list of numbers, as a float32 tensor."""
+    return torch.tensor(np.asarray(values, np.float32))
+
+
+print(f"PyTorch {torch.__version__}. These models are small, so they run on the CPU.")
+
+# %% [markdown] tags=["full", "pytorch"]
+# These settings are yours to tune. Leave them until part <%= number("Training") %>, where you will find that they do not
+# earn all the points for the trained result.
+
+# %% tags=["settings", "full", "pytorch"]
 # True shortens every run: good for finding errors, too short for marks or the stated figures.
 QUICK = False
 SEED = 0
 
 STATE = 64  # Width of the LSTM's h and c. At most 512 is graded.
 HIDDEN = 160  # Width of the features and of every hidden layer. At most 512.
-LATENT = 24  # Width of z. At most 128.
+# Width of z. At most 128.
+LATENT = 24  # Given: 6
 
 SPEECH_UPDATES = 20 if QUICK else 4000
-PEN_UPDATES = 20 if QUICK else 1200
 BATCH = 32
 CROP = 10  # Frames in each training excerpt of speech.
 LEARNING_RATE = 0.0025  # At the start. It then falls along half a cosine.
 MAX_NORM = 1.0  # Gradients are clipped to this length.
-# For speech: the share of the updates over which the KL's weight rises from 0 to 1 (part 8).
-WARM_UP = 0.0
+WARM_UP = 0.0  # For speech: the share of the updates over which the KL's weight rises from 0 to 1.
 
+PEN_UPDATES = 20 if QUICK else 1200
+SPEAKING_UPDATES = 10 if QUICK else 2000
+
+MY_WAV = ""  # The path of a recording of your own, for when the model can generate.
+
+# %% tags=["settings", "full"]
 TENSORBOARD_FOLDER = ""  # Such as "logs". Then: pip install tensorboard; tensorboard --logdir logs
-MY_WAV = ""  # The path of a recording of your own, for part 7.
+
+# %% tags=["settings", "lab"]
+QUICK = False  # True shortens the training: good for finding errors, too short for words.
+SEED = 0
+
+UPDATES = 10 if QUICK else 700
+SPEAKER = "jackson"  # Or george, lucas, nicolas, theo or yweweler.
 
 # %% [markdown]
-# ## 1. The data and the idea
-#
+# ## <%= section("The data and the idea") %>
+
+# %% [markdown] tags=["full", "pytorch"]
 # ### Spoken digits
 #
 # Six people say each digit fifty times, recorded at 8,000 samples a second. The model reads the raw waveform in
@@ -103,16 +154,7 @@ MY_WAV = ""  # The path of a recording of your own, for part 7.
 # Each speaker is scaled by the mean and deviation of their own *training* clips, so that no held-out clip has a say in
 # how it is measured.
 
-
-# %%
-def listen(sounds: dict[str, np.ndarray], alt: str) -> None:
-    """Draw each waveform above its spectrogram, and offer a player for it."""
-    vrnn_plots.sounds(sounds, fsdd.RATE, alt)
-    for title, samples in sounds.items():
-        print(title)
-        display(Audio(np.nan_to_num(np.ravel(samples)), rate=fsdd.RATE))
-
-
+# %% tags=["full", "pytorch"]
 speech = fsdd.load()
 dev_speech = [fsdd.to_frames(clip.samples) for clip in speech.dev]
 example_clip = next(clip for clip in speech.dev if clip.digit == 7)
@@ -123,7 +165,7 @@ print(
     f"{len(speech.train)} training clips. "
     f"The first one below has shape {example_frames.shape}: [time, channels]."
 )
-listen(
+vrnn_plots.listen(
     {
         f"“{clip.digit}”, by {clip.speaker}": clip.samples
         for clip in (example_clip, speech.dev[5], speech.dev[-1])
@@ -131,7 +173,7 @@ listen(
     "Waveforms and spectrograms of three spoken digits. Vowels show as stacks of horizontal bands.",
 )
 
-# %% [markdown]
+# %% [markdown] tags=["full", "pytorch"]
 # A spectrogram shows how much of each frequency is present at each moment. The horizontal bands are the mark of a
 # voice. Look for them later in what your model says.
 #
@@ -147,7 +189,7 @@ listen(
 #
 # Your code must work for any number of real channels, and any number of signs, including none.
 
-# %%
+# %% tags=["full", "pytorch"]
 pen = omniglot.load()
 some_drawings = pen.dev[:: len(pen.dev) // 8][:8]
 
@@ -160,8 +202,38 @@ vrnn_plots.drawings(
     {"People": some_drawings}, "Eight handwritten characters, with each stroke in its own colour."
 )
 
+# %% [markdown] tags=["full", "pytorch"]
+
+
+# %% [markdown] tags=["lab"]
+# ### Spoken digits
+#
+# One person says each digit forty times. The model reads a recording as a **spectrogram**: a sequence of **frames**,
+# one every 16 ms, each of which says how much of every frequency is present. The horizontal bands are the mark of a
+# voice. A frame has two kinds of channel, always in this order:
+#
+# | Channels | Hold | Modelled by |
+# | --- | --- | --- |
+# | **Real** | 129 log magnitudes, from low to high frequency | A Gaussian |
+# | **Signs**, each +1 or −1 | One: "the word ends here" | A Bernoulli (a biased coin) |
+#
+# Your code must work for any number of real channels, and any number of signs, including none.
+
+# %% tags=["lab"]
+all_clips = fsdd.load().train
+clips = [clip for clip in all_clips if clip.speaker == SPEAKER] or all_clips
+words = vrnn_sound.words(clips)
+
+print(fsdd.CREDIT)
+print(f"{len(words)} recordings, by {', '.join(vrnn_sound.speakers(clips))}.")
+sevens = [clip.samples for clip in clips if clip.digit == 7]
+vrnn_plots.listen(
+    {"“7”": sevens[0], "“7” again": sevens[1]},
+    "Waveforms and spectrograms of two spoken sevens, alike in outline and different in detail.",
+)
+
 # %% [markdown]
-# ### The model, and what it maximises
+# ### The model
 #
 # The VRNN tells this story of how a sequence was made. A state $h_{t-1}$ sums up all that has happened so far. Then:
 #
@@ -171,56 +243,131 @@ vrnn_plots.drawings(
 #
 # We would like to maximise $\log p(x)$, but that is an integral over every $z$ that could have made the recording, and
 # nearly all of them are hopeless. So we train a helper that has seen the frame and guesses which $z_t$ made it: the
-# **encoder** $q(z_t \mid x_t, h_{t-1})$, also called the approximate **posterior**. For any such $q$, since the
-# logarithm of a mean is at least the mean of the logarithms (Jensen's inequality),
+# **encoder** $q(z_t \mid x_t, h_{t-1})$, also called the approximate **posterior**. To *explain* a recording, we walk
+# along it and draw each $z_t$ from the encoder. The state moves on as in the story.
 #
-# $$\log p(x) = \log \mathbb{E}_{z \sim q}\left[\frac{p(x, z)}{q(z \mid x)}\right]
-# \;\ge\; \mathbb{E}_{z \sim q}\left[\log \frac{p(x, z)}{q(z \mid x)}\right].$$
+# <% if lab %>
+# Each frame then has two costs, in **nats** (bits, but with the natural logarithm). The **KL** is how far the encoder's
+# guess is from what the prior expected. The **reconstruction** term is how unlikely the decoder finds the frame. Minus
+# their total is a lower bound on $\log p(x)$, and training makes the total small. You will write the pieces of both.
+# <% else %>
+# What should such a model be trained on? You will work that out now, and code your result in part
+# <%= number("Whole sequences") %>, where no formula is given. You need two facts:
 #
-# Both $p$ and $q$ are products over time, so the right side is a sum over time. It is called the **evidence lower
-# bound**, here just *the bound*, and our loss is its negative:
+# - **Jensen's inequality**: $\log \mathbb{E}[w] \ge \mathbb{E}[\log w]$ for any positive random $w$.
+# - The **Kullback-Leibler divergence** of two distributions is
+#   $\mathrm{KL}(a \,\|\, b) = \mathbb{E}_{z \sim a}[\log a(z) - \log b(z)]$.
 #
-# $$-\text{bound} = \mathbb{E}_{z \sim q} \sum_t \Big[
-# \underbrace{\mathrm{KL}\big(q(z_t \mid x_t, h_{t-1}) \,\|\, p(z_t \mid h_{t-1})\big)}_{\text{KL}}
-# \; \underbrace{-\; \log p(x_t \mid z_t, h_{t-1})}_{\text{reconstruction}} \Big].$$
+# Logarithms are natural, so their unit is the **nat**.
+# <% endif %>
+
+# %% [markdown] tags=["full", "pytorch"]
+# ### <%= question("derive_the_bound", "A bound for a sequence", "about 30 minutes") %>
 #
-# Read it as the length of a message, in **nats** (bits, but with the natural logarithm). The KL is the cost of telling
-# $z_t$ to someone who knows only the past. The reconstruction term is the cost of then telling them the frame. The
-# model may put as much as it likes into $z_t$, but it pays for every nat.
+# Let $x = (x_1, \dots, x_T)$ and $z = (z_1, \dots, z_T)$, with $h_0 = 0$.
 #
-# ## 2. Layers
+# (a) Write $p(x, z)$ and $q(z \mid x)$ as products over time. (b) Write $p(x)$ as an expectation under $q(z \mid x)$,
+# and from that get a lower bound on $\log p(x)$. (c) Bring your bound into the form of a sum over time with two terms
+# for each step, one of them a KL. Say over which of $z_1, \dots, z_T$ each term must still be averaged, and why.
+#
+# Show each step. LaTeX between dollar signs is welcome, and plain text such as `E_q[log p(x_t | z_t, h)]` is fine too.
+
+# %% [markdown] tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "derive_the_bound", "locked": false, "points": 5, "schema_version": 3, "solution": true}
+# (a) The state $h_{t-1}$ is a fixed function of the earlier frames and latents, so it can stand for them:
+# $p(x, z) = \prod_t p(z_t \mid h_{t-1})\, p(x_t \mid z_t, h_{t-1})$ and $q(z \mid x) = \prod_t q(z_t \mid x_t, h_{t-1})$.
+#
+# (b) $p(x) = \int p(x, z)\, dz = \mathbb{E}_q[p(x, z) / q(z \mid x)]$, so by Jensen's inequality
+# $\log p(x) \ge \mathbb{E}_q[\log p(x, z) - \log q(z \mid x)]$.
+#
+# (c) The logarithm turns the products into sums, so the bound is
+# $\sum_t \mathbb{E}_q[\log p(x_t \mid z_t, h_{t-1}) + \log p(z_t \mid h_{t-1}) - \log q(z_t \mid x_t, h_{t-1})]$.
+# Step $t$ involves no later $z$, so those integrate to 1. With $z_1, \dots, z_{t-1}$ held fixed, $h_{t-1}$ is fixed, and
+# the mean of the last two logarithms over $z_t$ is minus a KL. That leaves
+#
+# $$\sum_t \mathbb{E}_{z_{\le t}}\big[\log p(x_t \mid z_t, h_{t-1})\big]
+# - \mathbb{E}_{z_{< t}}\big[\mathrm{KL}\big(q(z_t \mid x_t, h_{t-1}) \,\|\, p(z_t \mid h_{t-1})\big)\big].$$
+#
+# The KL is still averaged over the earlier latents, because the state depends on them. The other term needs $z_t$ too.
+#
+# Rubric:
+# - 1 point: Both products are right, with every factor conditioned on the state before the step.
+#   For the student: How the two distributions factorise over time.
+# - 1 point: Writes p(x) as the mean of p(x, z) / q(z | x) under q, and applies Jensen in the right direction.
+#   For the student: From the likelihood to a bound.
+# - 2 points: Reaches, by steps that are shown, the sum of log p(x_t | z_t, h) and minus KL(encoder ‖ prior).
+#   For the student: The two terms of a step, with their signs and the order of the KL's arguments.
+# - 1 point: The KL is still averaged over the earlier z, since h depends on them; the other term over z_t as well.
+#   For the student: What is still random in each term.
+
+# %% [markdown] tags=["full", "pytorch"]
+# Your result is called the **evidence lower bound**, here just *the bound*. The loss will be its negative, and we call
+# that loss's two terms the **KL** and the **reconstruction** term.
+#
+# ## <%= section("Layers") %>
 #
 # A model's weights will be a plain dictionary, and every part of it a plain function. A worked example shows all the
-# TensorFlow that you need to begin. The annotations name each tensor's axes; `*batch` means any number of leading axes.
+# <% if full %>TensorFlow<% else %>PyTorch<% endif %> that you need to begin. The annotations name each tensor's axes;
+# `*batch` means any number of leading axes.
+
+# %% [markdown] tags=["lab"]
+# ## <%= section("Samples, divergences and likelihoods") %>
+#
+# A worked example shows all the PyTorch that you need to begin. The annotations name each tensor's axes; `*batch` means
+# any number of leading axes.
 
 
-# %%
+# %% tags=["full"]
 def squared_distance(
-    a: Float[tf.Tensor, "*batch width"], b: Float[tf.Tensor, "*batch width"]
-) -> Float[tf.Tensor, "*batch"]:
+    a: Float[Tensor, "*batch width"], b: Float[Tensor, "*batch width"]
+) -> Float[Tensor, "*batch"]:
     """A worked example: arithmetic is elementwise, and `axis=-1` is the last axis, however many
     come before it.
     """
     return tf.reduce_sum(tf.square(a - b), axis=-1)
 
 
-points = tf.Variable([[1.0, 2.0], [0.0, -1.0]])
-# The tape records what is computed from variables inside this block.
-with tf.GradientTape() as example_tape:
-    distances = squared_distance(points, tf.zeros(2))
-    total_distance = tf.reduce_sum(distances)
-print("distances:", distances.numpy())
-print(
-    "gradient, which is twice the points:",
-    example_tape.gradient(total_distance, points).numpy().tolist(),
-)
+def slopes(function: Callable[..., Tensor], **inputs: Any) -> dict[str, Tensor]:
+    """A worked example: the gradient of the sum of `function`'s result, for each of its inputs."""
+    variables = {name: tf.Variable(tensor(values)) for name, values in inputs.items()}
+    with tf.GradientTape() as tape:  # It records what is computed from variables in this block.
+        total = tf.reduce_sum(function(**variables))
+    return tape.gradient(total, variables, unconnected_gradients="zero")
+
+
+# %% tags=["pytorch", "lab"]
+def squared_distance(
+    a: Float[Tensor, "*batch width"], b: Float[Tensor, "*batch width"]
+) -> Float[Tensor, "*batch"]:
+    """A worked example: arithmetic is elementwise, and `dim=-1` is the last axis, however many
+    come before it.
+    """
+    return torch.sum(torch.square(a - b), dim=-1)
+
+
+def slopes(function: Callable[..., Tensor], **inputs: object) -> dict[str, Tensor]:
+    """A worked example: the gradient of the sum of `function`'s result, for each of its inputs."""
+    # Autograd records what is computed from tensors that require a gradient.
+    leaves = {name: tensor(values).requires_grad_() for name, values in inputs.items()}
+    total = torch.sum(function(**{name: leaf.clone() for name, leaf in leaves.items()}))
+    if total.requires_grad:
+        total.backward()  # This adds to the `.grad` of every leaf that was used.
+    return {name: 0 * x.detach() if x.grad is None else x.grad for name, x in leaves.items()}
+
+
+# %%
+points = [[1.0, 2.0], [0.0, -1.0]]
+print("distances from 0:", np.asarray(squared_distance(tensor(points), tensor([0, 0]))))
+gradient = slopes(squared_distance, a=points, b=[0, 0])["a"]
+print("gradient, which is twice the points:", np.asarray(gradient).tolist())
+
+ramp = tensor(np.linspace(-6, 6, 241)[:, None])  # For plots: a batch of 241 inputs of width 1.
 
 # %% [markdown]
-# Use `tf` functions on tensors, never `np` ones: the tape cannot see through NumPy.
-#
-# ### Exercise: `dense`
-#
-# **2 points** · easy · about 5 minutes
+# <% if full %>Use `tf` functions on tensors, never `np` ones: the tape cannot see through NumPy.<% else %>Use `torch`
+# functions on tensors, never `np` ones: autograd cannot see through NumPy. `F` is `torch.nn.functional`.<% endif %>
+
+# %% [markdown] tags=["full", "pytorch"]
+# ### <%= exercise("dense", "easy", 5) %>
 #
 # Every arrow in the model will be made of this one layer. With an activation $a$, or without one:
 #
@@ -239,13 +386,13 @@ print(
 # </details>
 
 
-# %% nbgrader={"grade": false, "grade_id": "dense", "locked": false, "schema_version": 3, "solution": true}
+# %% tags=["full", "pytorch"] nbgrader={"grade": false, "grade_id": "dense", "locked": false, "schema_version": 3, "solution": true}
 def dense(
-    x: Float[tf.Tensor, "batch inputs"],
-    weight: Float[tf.Tensor, "inputs outputs"],
-    bias: Float[tf.Tensor, " outputs"],
-    activation: Callable[[tf.Tensor], tf.Tensor] | None = None,
-) -> Float[tf.Tensor, "batch outputs"]:
+    x: Float[Tensor, "batch inputs"],
+    weight: Float[Tensor, "inputs outputs"],
+    bias: Float[Tensor, " outputs"],
+    activation: Callable[[Tensor], Tensor] | None = None,
+) -> Float[Tensor, "batch outputs"]:
     """An affine map, followed by `activation` if there is one."""
     # BEGIN SOLUTION
     y = x @ weight + bias
@@ -255,16 +402,12 @@ def dense(
     # END SOLUTION
 
 
-# %% nbgrader={"grade": true, "grade_id": "check_dense", "locked": true, "points": 2, "schema_version": 3, "solution": false}
+# %% tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "check_dense", "locked": true, "points": 1, "schema_version": 3, "solution": false}
 check("dense")
 
-# %%
-ramp = tf.linspace(-6.0, 6.0, 241)[:, None]  # A batch of 241 inputs, each of width 1.
-
+# %% tags=["full", "pytorch"]
 if ready("dense"):
-    hinges = dense(
-        ramp, tf.constant([[1.0, -0.5, 0.4]]), tf.constant([-2.0, -0.5, 1.0]), tf.nn.relu
-    )
+    hinges = dense(ramp, tensor([[1.0, -0.5, 0.4]]), tensor([-2.0, -0.5, 1.0]), relu)
     vrnn_plots.lines(
         ramp,
         {f"unit {unit}": hinges[:, unit] for unit in range(3)},
@@ -272,10 +415,8 @@ if ready("dense"):
         "Three ReLU units, each flat on one side of a bend and straight on the other.",
     )
 
-# %% [markdown]
-# ### Exercise: `gaussian_head`
-#
-# **3 points** · easy · about 5 minutes
+# %% [markdown] tags=["full", "pytorch"]
+# ### <%= exercise("gaussian_head", "easy", 5) %>
 #
 # The prior, the encoder and the decoder all end in a Gaussian with independent coordinates, so each needs a mean
 # and a standard deviation. A mean can be any number. A deviation must be positive, so it goes through
@@ -299,26 +440,26 @@ if ready("dense"):
 #
 # <details><summary>Hint: I cannot find softplus</summary>
 #
-# Activations live in `tf.nn`.
+# Activations live in <% if full %>`tf.nn`<% else %>`F`<% endif %>.
 #
 # </details>
 
-# %%
-Layer = Callable[..., tf.Tensor]  # layer(x) or layer(x, activation)
-Gaussian = tuple[tf.Tensor, tf.Tensor]  # (mu, sigma)
-Head = Callable[[tf.Tensor], Gaussian]  # head(hidden) gives (mu, sigma)
+# %% tags=["full", "pytorch"]
+Layer = Callable[..., Tensor]  # layer(x) or layer(x, activation)
+Gaussian = tuple[Tensor, Tensor]  # (mu, sigma)
+Head = Callable[[Tensor], Gaussian]  # head(hidden) gives (mu, sigma)
 
 SIGMA_FLOOR = 0.01  # Not a setting: your weights are marked with this floor.
 
 
-def as_layer(weight: tf.Tensor, bias: tf.Tensor) -> Layer:
+def as_layer(weight: Tensor, bias: Tensor) -> Layer:
     return lambda x, activation=None: dense(x, weight, bias, activation)
 
 
-# %% nbgrader={"grade": false, "grade_id": "gaussian_head", "locked": false, "schema_version": 3, "solution": true}
+# %% tags=["full"] nbgrader={"grade": false, "grade_id": "gaussian_head", "locked": false, "schema_version": 3, "solution": true}
 def gaussian_head(
-    hidden: Float[tf.Tensor, "batch hidden"], mu_layer: Layer, sigma_layer: Layer, floor: float
-) -> tuple[Float[tf.Tensor, "batch width"], Float[tf.Tensor, "batch width"]]:
+    hidden: Float[Tensor, "batch hidden"], mu_layer: Layer, sigma_layer: Layer, floor: float
+) -> tuple[Float[Tensor, "batch width"], Float[Tensor, "batch width"]]:
     """The mean and the standard deviation, in that order. Both layers read `hidden`."""
     # BEGIN SOLUTION
     mu = mu_layer(hidden)
@@ -328,12 +469,25 @@ def gaussian_head(
     # END SOLUTION
 
 
-# %% nbgrader={"grade": true, "grade_id": "check_gaussian_head", "locked": true, "points": 3, "schema_version": 3, "solution": false}
+# %% tags=["pytorch"] nbgrader={"grade": false, "grade_id": "gaussian_head", "locked": false, "schema_version": 3, "solution": true}
+def gaussian_head(
+    hidden: Float[Tensor, "batch hidden"], mu_layer: Layer, sigma_layer: Layer, floor: float
+) -> tuple[Float[Tensor, "batch width"], Float[Tensor, "batch width"]]:
+    """The mean and the standard deviation, in that order. Both layers read `hidden`."""
+    # BEGIN SOLUTION
+    mu = mu_layer(hidden)
+    # Concept: the standard deviation
+    sigma = F.softplus(sigma_layer(hidden)) + floor
+    return mu, sigma
+    # END SOLUTION
+
+
+# %% tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "check_gaussian_head", "locked": true, "points": 2, "schema_version": 3, "solution": false}
 check("gaussian_head")
 
-# %%
+# %% tags=["full", "pytorch"]
 if ready("dense", "gaussian_head"):
-    identity = as_layer(tf.eye(1), tf.zeros(1))
+    identity = as_layer(tensor([[1]]), tensor([0]))
     vrnn_plots.lines(
         2 * ramp,
         {
@@ -346,12 +500,11 @@ if ready("dense", "gaussian_head"):
         yscale="log",
     )
 
+# %% [markdown] tags=["full", "pytorch"]
+# ## <%= section("Samples, divergences and likelihoods") %>
+
 # %% [markdown]
-# ## 3. Samples, divergences and likelihoods
-#
-# ### Exercise: `reparameterize`
-#
-# **2 points** · easy · about 5 minutes
+# ### <%= exercise("reparameterize", "easy", 5) %>
 #
 # The loss is an average over $z \sim q$, and the encoder has to learn from it. But "draw a random number" has no
 # derivative. The way out is to draw the randomness *first*, from a distribution that has no weights, and then to
@@ -371,10 +524,10 @@ if ready("dense", "gaussian_head"):
 
 # %% nbgrader={"grade": false, "grade_id": "reparameterize", "locked": false, "schema_version": 3, "solution": true}
 def reparameterize(
-    mu: Float[tf.Tensor, "*batch latent"],
-    sigma: Float[tf.Tensor, "*batch latent"],
-    eps: Float[tf.Tensor, "*batch latent"],
-) -> Float[tf.Tensor, "*batch latent"]:
+    mu: Float[Tensor, "*batch latent"],
+    sigma: Float[Tensor, "*batch latent"],
+    eps: Float[Tensor, "*batch latent"],
+) -> Float[Tensor, "*batch latent"]:
     """A sample with mean `mu` and standard deviation `sigma`, made from the standard normal noise
     `eps`.
     """
@@ -383,35 +536,34 @@ def reparameterize(
     # END SOLUTION
 
 
-# %% nbgrader={"grade": true, "grade_id": "check_reparameterize", "locked": true, "points": 2, "schema_version": 3, "solution": false}
+# %% tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "check_reparameterize", "locked": true, "points": 1, "schema_version": 3, "solution": false}
+check("reparameterize")
+
+# %% tags=["lab"] nbgrader={"grade": true, "grade_id": "check_reparameterize", "locked": true, "points": 6, "schema_version": 3, "solution": false}
 check("reparameterize")
 
 # %% [markdown]
 # Does a gradient really flow through a sample? We know that $\mathbb{E}[z^2] = \mu^2 + \sigma^2$, so at $\mu = 1.5$ and
-# $\sigma = 0.5$ its derivatives are **3** and **1**. The tape knows no such formula. It sees only samples.
+# $\sigma = 0.5$ its derivatives are **3** and **1**. The gradient below comes from no such formula, only from samples.
 
 # %%
-tf.random.set_seed(SEED)
-white_noise = tf.random.normal((20_000, 1))
+white_noise = tensor(np.random.default_rng(SEED).standard_normal((20_000, 1)))
+ones = 0 * white_noise + 1
 
 if ready("reparameterize"):
-    centre, spread = tf.Variable([1.5]), tf.Variable([0.5])
-    with tf.GradientTape() as example_tape:
-        shifted_noise = reparameterize(
-            centre + 0 * white_noise, spread + 0 * white_noise, white_noise
-        )
-        mean_square = tf.reduce_mean(tf.square(shifted_noise))
-    slopes = example_tape.gradient(mean_square, [centre, spread], unconnected_gradients="zero")
-    print(f"d/d mu = {slopes[0][0]:.2f}, d/d sigma = {slopes[1][0]:.2f}")
+    of_squares = slopes(
+        lambda mu, sigma: reparameterize(mu * ones, sigma * ones, white_noise) ** 2 / len(ones),
+        mu=1.5,
+        sigma=0.5,
+    )
+    print("d/d mu = {mu:.2f}, d/d sigma = {sigma:.2f}".format(**of_squares))
     vrnn_plots.histograms(
-        {"eps": white_noise, "z": shifted_noise},
+        {"eps": white_noise, "z": reparameterize(1.5 * ones, 0.5 * ones, white_noise)},
         "The noise is a bell around 0. The samples are a narrower bell at 1.5.",
     )
 
 # %% [markdown]
-# ### Exercise: `gaussian_kl`
-#
-# **4 points** · medium · about 15 minutes
+# ### <%= exercise("gaussian_kl", "medium", 15) %>
 #
 # The Kullback-Leibler divergence $\mathrm{KL}(q \,\|\, p) = \mathbb{E}_{z \sim q}[\log q(z) - \log p(z)]$ says how many
 # nats you waste by expecting $p$ when samples come from $q$. It is zero when the two agree, positive otherwise, and
@@ -435,13 +587,13 @@ if ready("reparameterize"):
 # </details>
 
 
-# %% nbgrader={"grade": false, "grade_id": "gaussian_kl", "locked": false, "schema_version": 3, "solution": true}
+# %% tags=["full"] nbgrader={"grade": false, "grade_id": "gaussian_kl", "locked": false, "schema_version": 3, "solution": true}
 def gaussian_kl(
-    mu_q: Float[tf.Tensor, "*batch latent"],
-    sigma_q: Float[tf.Tensor, "*batch latent"],
-    mu_p: Float[tf.Tensor, "*batch latent"],
-    sigma_p: Float[tf.Tensor, "*batch latent"],
-) -> Float[tf.Tensor, "*batch"]:
+    mu_q: Float[Tensor, "*batch latent"],
+    sigma_q: Float[Tensor, "*batch latent"],
+    mu_p: Float[Tensor, "*batch latent"],
+    sigma_p: Float[Tensor, "*batch latent"],
+) -> Float[Tensor, "*batch"]:
     """KL(q ‖ p) between two diagonal Gaussians, in nats, summed over the last axis."""
     # BEGIN SOLUTION
     log_ratio = tf.math.log(sigma_p / sigma_q)
@@ -450,13 +602,29 @@ def gaussian_kl(
     # END SOLUTION
 
 
-# %% nbgrader={"grade": true, "grade_id": "check_gaussian_kl", "locked": true, "points": 4, "schema_version": 3, "solution": false}
+# %% tags=["pytorch", "lab"] nbgrader={"grade": false, "grade_id": "gaussian_kl", "locked": false, "schema_version": 3, "solution": true}
+def gaussian_kl(
+    mu_q: Float[Tensor, "*batch latent"],
+    sigma_q: Float[Tensor, "*batch latent"],
+    mu_p: Float[Tensor, "*batch latent"],
+    sigma_p: Float[Tensor, "*batch latent"],
+) -> Float[Tensor, "*batch"]:
+    """KL(q ‖ p) between two diagonal Gaussians, in nats, summed over the last axis."""
+    # BEGIN SOLUTION
+    log_ratio = torch.log(sigma_p / sigma_q)
+    mismatch = (torch.square(sigma_q) + torch.square(mu_q - mu_p)) / (2 * torch.square(sigma_p))
+    return torch.sum(log_ratio + mismatch - 0.5, dim=-1)
+    # END SOLUTION
+
+
+# %% tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "check_gaussian_kl", "locked": true, "points": 2, "schema_version": 3, "solution": false}
+check("gaussian_kl")
+
+# %% tags=["lab"] nbgrader={"grade": true, "grade_id": "check_gaussian_kl", "locked": true, "points": 10, "schema_version": 3, "solution": false}
 check("gaussian_kl")
 
 # %% [markdown]
-# ### Exercise: `gaussian_nll`
-#
-# **3 points** · easy · about 10 minutes
+# ### <%= exercise("gaussian_nll", "easy", 10) %>
 #
 # The reconstruction term for the real channels is the negative log-likelihood (NLL) of a Gaussian:
 #
@@ -473,20 +641,28 @@ check("gaussian_kl")
 #
 # </details>
 #
+# <% if full %>
 # <details><summary>Hint: A complaint about float64 or "double"</summary>
 #
 # Wrapping a NumPy number in a `tf` function makes a float64 tensor. `math.log` and `math.pi` give plain Python
 # numbers, which mix with float32.
 #
 # </details>
+# <% else %>
+# <details><summary>Hint: "must be Tensor, not float"</summary>
+#
+# `torch.log` takes tensors alone. For a constant, `math.log` and `math.pi` give plain Python numbers.
+#
+# </details>
+# <% endif %>
 
 
-# %% nbgrader={"grade": false, "grade_id": "gaussian_nll", "locked": false, "schema_version": 3, "solution": true}
+# %% tags=["full"] nbgrader={"grade": false, "grade_id": "gaussian_nll", "locked": false, "schema_version": 3, "solution": true}
 def gaussian_nll(
-    x: Float[tf.Tensor, "*batch real"],
-    mu: Float[tf.Tensor, "*batch real"],
-    sigma: Float[tf.Tensor, "*batch real"],
-) -> Float[tf.Tensor, "*batch"]:
+    x: Float[Tensor, "*batch real"],
+    mu: Float[Tensor, "*batch real"],
+    sigma: Float[Tensor, "*batch real"],
+) -> Float[Tensor, "*batch"]:
     """-log N(x; mu, sigma²) with its constant, summed over the last axis."""
     # BEGIN SOLUTION
     error = (x - mu) / sigma
@@ -496,7 +672,25 @@ def gaussian_nll(
     # END SOLUTION
 
 
-# %% nbgrader={"grade": true, "grade_id": "check_gaussian_nll", "locked": true, "points": 3, "schema_version": 3, "solution": false}
+# %% tags=["pytorch", "lab"] nbgrader={"grade": false, "grade_id": "gaussian_nll", "locked": false, "schema_version": 3, "solution": true}
+def gaussian_nll(
+    x: Float[Tensor, "*batch real"],
+    mu: Float[Tensor, "*batch real"],
+    sigma: Float[Tensor, "*batch real"],
+) -> Float[Tensor, "*batch"]:
+    """-log N(x; mu, sigma²) with its constant, summed over the last axis."""
+    # BEGIN SOLUTION
+    error = (x - mu) / sigma
+    # Concept: each channel's negative log-likelihood
+    nats = 0.5 * torch.square(error) + torch.log(sigma) + 0.5 * math.log(2 * math.pi)
+    return torch.sum(nats, dim=-1)
+    # END SOLUTION
+
+
+# %% tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "check_gaussian_nll", "locked": true, "points": 2, "schema_version": 3, "solution": false}
+check("gaussian_nll")
+
+# %% tags=["lab"] nbgrader={"grade": true, "grade_id": "check_gaussian_nll", "locked": true, "points": 8, "schema_version": 3, "solution": false}
 check("gaussian_nll")
 
 # %% [markdown]
@@ -507,7 +701,6 @@ check("gaussian_nll")
 
 # %%
 if ready("reparameterize", "gaussian_kl", "gaussian_nll"):
-    ones = tf.ones_like(white_noise)
     narrow, wide = (0 * ones, ones), (ones, 2 * ones)
     from_narrow = reparameterize(*narrow, white_noise)
     log_ratios = gaussian_nll(from_narrow, *wide) - gaussian_nll(from_narrow, *narrow)
@@ -515,7 +708,7 @@ if ready("reparameterize", "gaussian_kl", "gaussian_nll"):
     vrnn_plots.lines(
         sample_counts,
         {
-            "Monte Carlo estimate": np.cumsum(log_ratios) / sample_counts,
+            "Monte Carlo estimate": np.cumsum(np.asarray(log_ratios)) / sample_counts,
             "KL(q ‖ p)": gaussian_kl(*narrow, *wide),
             "KL(p ‖ q)": gaussian_kl(*wide, *narrow),
         },
@@ -526,9 +719,7 @@ if ready("reparameterize", "gaussian_kl", "gaussian_nll"):
     )
 
 # %% [markdown]
-# ### Exercise: `bernoulli_nll`
-#
-# **4 points** · medium · about 15 minutes
+# ### <%= exercise("bernoulli_nll", "medium", 15) %>
 #
 # For a channel that is $s = +1$ or $s = -1$, the decoder gives a **logit** $\ell$, which can be any number. With
 # $\mathrm{sigmoid}(a) = 1 / (1 + e^{-a})$,
@@ -541,8 +732,8 @@ if ready("reparameterize", "gaussian_kl", "gaussian_nll"):
 #
 # <details><summary>Hint: I get inf or NaN</summary>
 #
-# Never form the probability. Write out the logarithm of the sigmoid: you have met the function that appears, and
-# TensorFlow's version of it does not overflow.
+# Never form the probability. Write out the logarithm of the sigmoid: the function that appears is
+# $\mathrm{softplus}$, and the library's version of it does not overflow.
 #
 # </details>
 #
@@ -559,10 +750,10 @@ if ready("reparameterize", "gaussian_kl", "gaussian_nll"):
 # </details>
 
 
-# %% nbgrader={"grade": false, "grade_id": "bernoulli_nll", "locked": false, "schema_version": 3, "solution": true}
+# %% tags=["full"] nbgrader={"grade": false, "grade_id": "bernoulli_nll", "locked": false, "schema_version": 3, "solution": true}
 def bernoulli_nll(
-    signs: Float[tf.Tensor, "*batch signs"], logits: Float[tf.Tensor, "*batch signs"]
-) -> Float[tf.Tensor, "*batch"]:
+    signs: Float[Tensor, "*batch signs"], logits: Float[Tensor, "*batch signs"]
+) -> Float[Tensor, "*batch"]:
     """-log P(signs) for targets of ±1, summed over the last axis.
 
     With no channels at all, that sum is 0.
@@ -575,28 +766,47 @@ def bernoulli_nll(
     # END SOLUTION
 
 
-# %% nbgrader={"grade": true, "grade_id": "check_bernoulli_nll", "locked": true, "points": 4, "schema_version": 3, "solution": false}
+# %% tags=["pytorch", "lab"] nbgrader={"grade": false, "grade_id": "bernoulli_nll", "locked": false, "schema_version": 3, "solution": true}
+def bernoulli_nll(
+    signs: Float[Tensor, "*batch signs"], logits: Float[Tensor, "*batch signs"]
+) -> Float[Tensor, "*batch"]:
+    """-log P(signs) for targets of ±1, summed over the last axis.
+
+    With no channels at all, that sum is 0.
+    """
+    # BEGIN SOLUTION
+    agreement = signs * logits
+    # Concept: each sign's negative log-likelihood
+    nats = F.softplus(-agreement)
+    return torch.sum(nats, dim=-1)
+    # END SOLUTION
+
+
+# %% tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "check_bernoulli_nll", "locked": true, "points": 4, "schema_version": 3, "solution": false}
+check("bernoulli_nll")
+
+# %% tags=["lab"] nbgrader={"grade": true, "grade_id": "check_bernoulli_nll", "locked": true, "points": 12, "schema_version": 3, "solution": false}
 check("bernoulli_nll")
 
 # %%
 if ready("bernoulli_nll"):
     vrnn_plots.lines(
         ramp,
-        {f"target {sign:+}": bernoulli_nll(sign * tf.ones_like(ramp), ramp) for sign in (1, -1)},
+        {f"target {sign:+}": bernoulli_nll(0 * ramp + sign, ramp) for sign in (1, -1)},
         ("logit", "loss (nats)"),
         "Two mirrored curves that cross at 0.69. "
         "Each nears zero on its correct side and rises straight on the other.",
     )
 
 # %% [markdown]
-# ## 4. The cell
+# ## <%= section("The cell") %>
 #
 # One step of the VRNN is four operations on the same four things. Circles are random, and diamonds are computed.
 
 # %%
 vrnn_plots.cell_diagram()
 
-# %% [markdown]
+# %% [markdown] tags=["full", "pytorch"]
 # No network reads $x_t$ or $z_t$ raw. Each first goes through one ReLU layer, giving the **features** $\varphi_x(x_t)$
 # and $\varphi_z(z_t)$, which the paper found crucial. Square brackets join vectors along the last axis, **in the order
 # written**.
@@ -612,24 +822,22 @@ vrnn_plots.cell_diagram()
 # `head(hidden)` gives `(mu, sigma)`.
 
 
-# %%
-def features(
-    value: Float[tf.Tensor, "batch width"], layer: Layer
-) -> Float[tf.Tensor, "batch hidden"]:
+# %% tags=["full", "pytorch"]
+def features(value: Float[Tensor, "batch width"], layer: Layer) -> Float[Tensor, "batch hidden"]:
     """A worked example: phi_x and phi_z are both this. A layer is linear unless you give it an
     activation.
     """
-    return layer(value, tf.nn.relu)
+    return layer(value, relu)
 
 
-print(
-    "Joined along the last axis:", tf.concat([tf.ones((1, 2)), tf.zeros((1, 3))], axis=-1).numpy()
-)
+# %% tags=["full"]
+print("Joined along the last axis:", tf.concat([tensor([[1, 1]]), tensor([[0]])], axis=-1).numpy())
 
-# %% [markdown]
-# ### Exercise: `prior`
-#
-# **2 points** · easy · about 5 minutes
+# %% tags=["pytorch"]
+print("Joined along the last axis:", torch.cat([tensor([[1, 1]]), tensor([[0]])], dim=-1))
+
+# %% [markdown] tags=["full", "pytorch"]
+# ### <%= exercise("prior", "easy", 5) %>
 #
 # A plain variational autoencoder expects $z \sim \mathcal{N}(0, I)$ whatever came before. But in the middle of a vowel,
 # the past says a great deal about the next 10 ms. The VRNN's main idea is a prior that listens to the past:
@@ -643,10 +851,10 @@ print(
 # </details>
 
 
-# %% nbgrader={"grade": false, "grade_id": "prior", "locked": false, "schema_version": 3, "solution": true}
+# %% tags=["full"] nbgrader={"grade": false, "grade_id": "prior", "locked": false, "schema_version": 3, "solution": true}
 def prior(
-    h: Float[tf.Tensor, "batch state"], hidden_layer: Layer, head: Head
-) -> tuple[Float[tf.Tensor, "batch latent"], Float[tf.Tensor, "batch latent"]]:
+    h: Float[Tensor, "batch state"], hidden_layer: Layer, head: Head
+) -> tuple[Float[Tensor, "batch latent"], Float[Tensor, "batch latent"]]:
     """(mu, sigma) of z before the frame is seen."""
     # BEGIN SOLUTION
     # Concept: the hidden layer's output
@@ -656,16 +864,26 @@ def prior(
     # END SOLUTION
 
 
-# %% nbgrader={"grade": true, "grade_id": "check_prior", "locked": true, "points": 2, "schema_version": 3, "solution": false}
+# %% tags=["pytorch"] nbgrader={"grade": false, "grade_id": "prior", "locked": false, "schema_version": 3, "solution": true}
+def prior(
+    h: Float[Tensor, "batch state"], hidden_layer: Layer, head: Head
+) -> tuple[Float[Tensor, "batch latent"], Float[Tensor, "batch latent"]]:
+    """(mu, sigma) of z before the frame is seen."""
+    # BEGIN SOLUTION
+    # Concept: the hidden layer's output
+    hidden = hidden_layer(h, torch.relu)
+    mu, sigma = head(hidden)
+    return mu, sigma
+    # END SOLUTION
+
+
+# %% tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "check_prior", "locked": true, "points": 1, "schema_version": 3, "solution": false}
 check("prior")
 
-# %% [markdown]
-# ### Exercise: `encoder`
+# %% [markdown] tags=["full", "pytorch"]
+# ### <%= exercise("encoder", "easy", 5) %>
 #
-# **2 points** · easy · about 5 minutes
-#
-# The encoder answers the same question with the frame in hand. Whatever it learns that the prior could not have
-# guessed is what the KL charges for.
+# The encoder answers the same question with the frame in hand.
 #
 # $$\mu_q, \sigma_q = \text{head}\big(\mathrm{relu}(\mathrm{hidden\_layer}([\varphi_x(x_t), h_{t-1}]))\big).$$
 #
@@ -676,13 +894,13 @@ check("prior")
 # </details>
 
 
-# %% nbgrader={"grade": false, "grade_id": "encoder", "locked": false, "schema_version": 3, "solution": true}
+# %% tags=["full"] nbgrader={"grade": false, "grade_id": "encoder", "locked": false, "schema_version": 3, "solution": true}
 def encoder(
-    x_features: Float[tf.Tensor, "batch hidden"],
-    h: Float[tf.Tensor, "batch state"],
+    x_features: Float[Tensor, "batch hidden"],
+    h: Float[Tensor, "batch state"],
     hidden_layer: Layer,
     head: Head,
-) -> tuple[Float[tf.Tensor, "batch latent"], Float[tf.Tensor, "batch latent"]]:
+) -> tuple[Float[Tensor, "batch latent"], Float[Tensor, "batch latent"]]:
     """(mu, sigma) of z once the frame is seen."""
     # BEGIN SOLUTION
     joined = tf.concat([x_features, h], axis=-1)
@@ -692,22 +910,35 @@ def encoder(
     # END SOLUTION
 
 
-# %% nbgrader={"grade": true, "grade_id": "check_encoder", "locked": true, "points": 2, "schema_version": 3, "solution": false}
+# %% tags=["pytorch"] nbgrader={"grade": false, "grade_id": "encoder", "locked": false, "schema_version": 3, "solution": true}
+def encoder(
+    x_features: Float[Tensor, "batch hidden"],
+    h: Float[Tensor, "batch state"],
+    hidden_layer: Layer,
+    head: Head,
+) -> tuple[Float[Tensor, "batch latent"], Float[Tensor, "batch latent"]]:
+    """(mu, sigma) of z once the frame is seen."""
+    # BEGIN SOLUTION
+    joined = torch.cat([x_features, h], dim=-1)
+    # Concept: the hidden layer's output
+    hidden = hidden_layer(joined, torch.relu)
+    return head(hidden)
+    # END SOLUTION
+
+
+# %% tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "check_encoder", "locked": true, "points": 1, "schema_version": 3, "solution": false}
 check("encoder")
 
-# %% [markdown]
-# ### Exercise: `decoder`
-#
-# **3 points** · easy · about 10 minutes
+# %% [markdown] tags=["full", "pytorch"]
+# ### <%= exercise("decoder", "easy", 10) %>
 #
 # The decoder turns $z_t$ into a distribution over frames. One hidden layer $k$ feeds both kinds of channel:
 #
 # $$k = \mathrm{relu}(\mathrm{hidden\_layer}([\varphi_z(z_t), h_{t-1}])), \qquad
 # \mu_x, \sigma_x = \text{head}(k), \qquad \ell = \mathrm{sign\_layer}(k).$$
 #
-# Given $z_t$, the channels are independent. But one coordinate of $z_t$ can move all 80 means at once, and that is how
-# they come to vary together. When there are no signs, `sign_layer` gives an empty `[batch, 0]` tensor, so you need no
-# special case.
+# Given $z_t$, the channels are independent. When there are no signs, `sign_layer` gives an empty `[batch, 0]` tensor,
+# so you need no special case.
 #
 # <details><summary>Hint: The logits are wrong</summary>
 #
@@ -716,16 +947,14 @@ check("encoder")
 # </details>
 
 
-# %% nbgrader={"grade": false, "grade_id": "decoder", "locked": false, "schema_version": 3, "solution": true}
+# %% tags=["full"] nbgrader={"grade": false, "grade_id": "decoder", "locked": false, "schema_version": 3, "solution": true}
 def decoder(
-    z_features: Float[tf.Tensor, "batch hidden"],
-    h: Float[tf.Tensor, "batch state"],
+    z_features: Float[Tensor, "batch hidden"],
+    h: Float[Tensor, "batch state"],
     hidden_layer: Layer,
     head: Head,
     sign_layer: Layer,
-) -> tuple[
-    Float[tf.Tensor, "batch real"], Float[tf.Tensor, "batch real"], Float[tf.Tensor, "batch signs"]
-]:
+) -> tuple[Float[Tensor, "batch real"], Float[Tensor, "batch real"], Float[Tensor, "batch signs"]]:
     """(mu, sigma, logits) of the frame."""
     # BEGIN SOLUTION
     joined = tf.concat([z_features, h], axis=-1)
@@ -737,27 +966,46 @@ def decoder(
     # END SOLUTION
 
 
-# %% nbgrader={"grade": true, "grade_id": "check_decoder", "locked": true, "points": 3, "schema_version": 3, "solution": false}
+# %% tags=["pytorch"] nbgrader={"grade": false, "grade_id": "decoder", "locked": false, "schema_version": 3, "solution": true}
+def decoder(
+    z_features: Float[Tensor, "batch hidden"],
+    h: Float[Tensor, "batch state"],
+    hidden_layer: Layer,
+    head: Head,
+    sign_layer: Layer,
+) -> tuple[Float[Tensor, "batch real"], Float[Tensor, "batch real"], Float[Tensor, "batch signs"]]:
+    """(mu, sigma, logits) of the frame."""
+    # BEGIN SOLUTION
+    joined = torch.cat([z_features, h], dim=-1)
+    # Concept: the hidden layer's output
+    hidden = hidden_layer(joined, torch.relu)
+    mu, sigma = head(hidden)
+    logits = sign_layer(hidden)
+    return mu, sigma, logits
+    # END SOLUTION
+
+
+# %% tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "check_decoder", "locked": true, "points": 2, "schema_version": 3, "solution": false}
 check("decoder")
 
-# %% [markdown]
+# %% [markdown] tags=["full", "pytorch"]
 # Here are the three networks with small random weights, everything of width 1. As the frame changes, the prior cannot
 # move. The encoder moves, and the decoder follows it.
 
-# %%
+# %% tags=["full", "pytorch"]
 if ready("dense", "gaussian_head", "prior", "encoder", "decoder"):
     toy_rng = np.random.default_rng(3)
 
     def toy_layer(inputs: int, outputs: int) -> Layer:
         weight = toy_rng.normal(0, inputs**-0.5, (inputs, outputs))
-        return as_layer(tf.constant(weight, tf.float32), tf.zeros(outputs))
+        return as_layer(tensor(weight), tensor([0] * outputs))
 
     def toy_head() -> Head:  # `partial` fills in some of a function's arguments.
         return partial(
             gaussian_head, mu_layer=toy_layer(8, 1), sigma_layer=toy_layer(8, 1), floor=SIGMA_FLOOR
         )
 
-    fixed_h = tf.ones_like(ramp)
+    fixed_h = 0 * ramp + 1
     toy_posterior = encoder(ramp, fixed_h, toy_layer(2, 8), toy_head())
     vrnn_plots.bands(
         ramp,
@@ -772,10 +1020,8 @@ if ready("dense", "gaussian_head", "prior", "encoder", "decoder"):
         "The prior's band is level. The encoder's and the decoder's bend as the frame changes.",
     )
 
-# %% [markdown]
-# ### Exercise: `recurrence`
-#
-# **5 points** · medium · about 15 minutes
+# %% [markdown] tags=["full", "pytorch"]
+# ### <%= exercise("recurrence", "medium", 15) %>
 #
 # The LSTM's state is a pair `(h, c)`, **always in that order**. The memory $c$ is private, and changes only by being
 # scaled and added to, so gradients survive many steps. The output $h$ is the part that the other networks read.
@@ -790,7 +1036,8 @@ if ready("dense", "gaussian_head", "prior", "encoder", "decoder"):
 #
 # <details><summary>Hint: How do I get the four blocks?</summary>
 #
-# See `tf.split`. Its default axis is the first, which is not the one that you want.
+# <% if full %>See `tf.split`.<% else %>See `torch.chunk`.<% endif %> Its default axis is the first, which is not the one
+# that you want.
 #
 # </details>
 #
@@ -802,13 +1049,13 @@ if ready("dense", "gaussian_head", "prior", "encoder", "decoder"):
 # </details>
 
 # %%
-State = tuple[tf.Tensor, tf.Tensor]  # (h, c), each [batch, state]
+State = tuple[Tensor, Tensor]  # (h, c), each [batch, state]
 
 
-# %% nbgrader={"grade": false, "grade_id": "recurrence", "locked": false, "schema_version": 3, "solution": true}
+# %% tags=["full"] nbgrader={"grade": false, "grade_id": "recurrence", "locked": false, "schema_version": 3, "solution": true}
 def recurrence(
-    x_features: Float[tf.Tensor, "batch hidden"],
-    z_features: Float[tf.Tensor, "batch hidden"],
+    x_features: Float[Tensor, "batch hidden"],
+    z_features: Float[Tensor, "batch hidden"],
     state: State,
     gate_layer: Layer,
 ) -> State:
@@ -827,22 +1074,42 @@ def recurrence(
     # END SOLUTION
 
 
-# %% nbgrader={"grade": true, "grade_id": "check_recurrence", "locked": true, "points": 5, "schema_version": 3, "solution": false}
+# %% tags=["pytorch"] nbgrader={"grade": false, "grade_id": "recurrence", "locked": false, "schema_version": 3, "solution": true}
+def recurrence(
+    x_features: Float[Tensor, "batch hidden"],
+    z_features: Float[Tensor, "batch hidden"],
+    state: State,
+    gate_layer: Layer,
+) -> State:
+    """The next (h, c). `gate_layer` gives [batch, 4 * state]. The two features need not be equally
+    wide.
+    """
+    # BEGIN SOLUTION
+    h, c = state
+    gates = gate_layer(torch.cat([x_features, z_features, h], dim=-1))
+    i, f, g, o = torch.chunk(gates, 4, dim=-1)
+    # Concept: the new memory
+    new_c = torch.sigmoid(f) * c + torch.sigmoid(i) * torch.tanh(g)
+    # Concept: the new hidden state
+    new_h = torch.sigmoid(o) * torch.tanh(new_c)
+    return new_h, new_c
+    # END SOLUTION
+
+
+# %% tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "check_recurrence", "locked": true, "points": 3, "schema_version": 3, "solution": false}
 check("recurrence")
 
-# %% [markdown]
+# %% [markdown] tags=["full", "pytorch"]
 # Put a 1 in the memory, feed in nothing, and the forget gate alone decides how long it lasts.
 
-# %%
+# %% tags=["full", "pytorch"]
 if ready("dense", "recurrence"):
-    memories = {}
+    memories, nothing = {}, tensor([[0]])
     for forget_bias in (0.0, 2.0, 4.0):
-        only_forget = as_layer(tf.zeros((3, 4)), tf.constant([0.0, forget_bias, 0.0, 0.0]))
-        toy_states = [(tf.zeros((1, 1)), tf.ones((1, 1)))]
+        only_forget = as_layer(tensor(np.zeros((3, 4))), tensor([0, forget_bias, 0, 0]))
+        toy_states = [(nothing, tensor([[1]]))]
         for _ in range(30):
-            toy_states.append(
-                recurrence(tf.zeros((1, 1)), tf.zeros((1, 1)), toy_states[-1], only_forget)
-            )
+            toy_states.append(recurrence(nothing, nothing, toy_states[-1], only_forget))
         memories[f"f = {forget_bias:g}"] = [toy_state[1] for toy_state in toy_states]
     vrnn_plots.lines(
         range(31),
@@ -851,54 +1118,80 @@ if ready("dense", "recurrence"):
         "The memory halves each step at f = 0, and fades slowly at f = 4.",
     )
 
-# %% [markdown]
+# %% [markdown] tags=["full", "pytorch"]
 # ### Putting weights into the parts
 #
 # This is provided, and worth two minutes of reading. `new_weights` makes the dictionary, and `build_cell` fills it into
-# your functions, so that `cell.prior(h)` is your `prior` with its layers in place. The same code builds the two rivals
-# of part 8 by leaving layers out.
+# your functions, so that `cell.prior(h)` is your `prior` with its layers in place. The same code builds the rivals of
+# part <%= number("Experiments") %> by leaving layers out.
+
+# %% [markdown] tags=["lab"]
+# The four are small networks, and they are provided, in a `Cell`. None of them reads $x_t$ or $z_t$ raw: each first goes
+# through a layer of its own, which gives its **features**. The recurrence is an LSTM, whose state is a pair `(h, c)`. The
+# memory `c` is private, and `h` is the part that the other networks read.
+
 
 # %%
-Weights = dict[str, tf.Variable]
-
-
 class Cell(NamedTuple):
-    phi_x: Callable[[tf.Tensor], tf.Tensor]  # (x) gives x_features
-    phi_z: Callable[[tf.Tensor], tf.Tensor]  # (z) gives z_features
+    phi_x: Callable[[Tensor], Tensor]  # (x) gives x_features
+    phi_z: Callable[[Tensor], Tensor]  # (z) gives z_features
     prior: Callable[..., Gaussian]  # (h) gives (mu, sigma)
     encoder: Callable[..., Gaussian]  # (x_features, h) gives (mu, sigma)
-    reparameterize: Callable[..., tf.Tensor]  # (mu, sigma, eps) gives a sample
-    decoder: Callable[..., tuple[tf.Tensor, ...]]  # (z_features, h) gives (mu, sigma, logits)
+    reparameterize: Callable[..., Tensor]  # (mu, sigma, eps) gives a sample
+    decoder: Callable[..., tuple[Tensor, ...]]  # (z_features, h) gives (mu, sigma, logits)
     recurrence: Callable[..., State]  # (x_features, z_features, state) gives the next state
 
 
 class Step(NamedTuple):
     """All that the loss needs from one step. After `unroll`, each field also has a time axis."""
 
-    prior_mu: tf.Tensor  # [batch, latent]
-    prior_sigma: tf.Tensor
-    posterior_mu: tf.Tensor  # [batch, latent], from the encoder
-    posterior_sigma: tf.Tensor
-    z: tf.Tensor  # [batch, latent]
-    mu: tf.Tensor  # [batch, real], from the decoder
-    sigma: tf.Tensor
-    logits: tf.Tensor  # [batch, signs]
+    prior_mu: Tensor  # [batch, latent]
+    prior_sigma: Tensor
+    posterior_mu: Tensor  # [batch, latent], from the encoder
+    posterior_sigma: Tensor
+    z: Tensor  # [batch, latent]
+    mu: Tensor  # [batch, real], from the decoder
+    sigma: Tensor
+    logits: Tensor  # [batch, signs]
+
+
+# %% tags=["full"]
+def trainable(values: np.ndarray) -> Tensor:
+    return tf.Variable(tensor(values))
+
+
+def zeros_for(batch: Tensor, width: int) -> Tensor:
+    return tf.zeros((tf.shape(batch)[0], width))
+
+
+# %% tags=["pytorch"]
+def trainable(values: np.ndarray) -> Tensor:
+    """It requires a gradient only during an update, so that no other result drags a graph along."""
+    return tensor(values)
+
+
+def zeros_for(batch: Tensor, width: int) -> Tensor:
+    return batch.new_zeros(len(batch), width)
+
+
+# %% tags=["full", "pytorch"]
+Weights = dict[str, Any]
 
 
 def layer_shapes(
-    kind: str, real: int, signs: int, state: int, hidden: int, latent: int
+    kind: str, real: int, signs: int, state: int, hidden: int, latent: int, labels: int = 0
 ) -> dict[str, tuple[int, int]]:
     """(inputs, outputs) of every layer of a "VRNN", a "VRNN-I" (no learned prior) or an "RNN" (no z
-    at all).
+    at all). Only the model that speaks has labels.
     """
-    z_features = 0 if kind == "RNN" else hidden
-    shapes = {"phi_x": (real + signs, hidden), "gates": (hidden + z_features + state, 4 * state)}
-    networks = {"decoder": (z_features + state, real)}
+    z_features, context = 0 if kind == "RNN" else hidden, state + labels
+    shapes = {"phi_x": (real + signs, hidden), "gates": (hidden + z_features + context, 4 * state)}
+    networks = {"decoder": (z_features + context, real)}
     if kind != "RNN":
         shapes["phi_z"] = (latent, hidden)
-        networks["encoder"] = (hidden + state, latent)
+        networks["encoder"] = (hidden + context, latent)
     if kind == "VRNN":
-        networks["prior"] = (state, latent)
+        networks["prior"] = (context, latent)
     for name, (inputs, outputs) in networks.items():
         shapes[f"{name}_hidden"] = (inputs, hidden)
         shapes[f"{name}_mu"] = shapes[f"{name}_sigma"] = (hidden, outputs)
@@ -913,10 +1206,8 @@ def new_weights(shapes: dict[str, tuple[int, int]], seed: int) -> Weights:
     for name, (inputs, outputs) in shapes.items():
         # Heads start small, so that no first guess is both confident and wrong.
         deviation = (0.1 if name.endswith(("_mu", "_sigma")) else 1.0) / math.sqrt(inputs)
-        weights[f"{name}_weight"] = tf.Variable(
-            rng.normal(0, deviation, (inputs, outputs)), dtype=tf.float32
-        )
-        weights[f"{name}_bias"] = tf.Variable(tf.zeros(outputs))
+        weights[f"{name}_weight"] = trainable(rng.normal(0, deviation, (inputs, outputs)))
+        weights[f"{name}_bias"] = trainable(np.zeros(outputs))
     return weights
 
 
@@ -924,37 +1215,36 @@ def latent_size(weights: Weights) -> int:
     return weights["phi_z_weight"].shape[0] if "phi_z_weight" in weights else 0
 
 
-def blank_state(weights: Weights, frames: Float[tf.Tensor, "batch time channels"]) -> State:
+def blank_state(weights: Weights, frames: Float[Tensor, "batch time channels"]) -> State:
     """The state before the first of these frames: all zeros."""
-    zeros = tf.zeros((tf.shape(frames)[0], weights["gates_bias"].shape[0] // 4))
+    zeros = zeros_for(frames, weights["gates_bias"].shape[0] // 4)
     return zeros, zeros
 
 
 def build_cell(weights: Weights) -> Cell:
     def layer(name: str) -> Layer:
         if f"{name}_weight" not in weights:
-            # An empty slice: on some CPUs, a traced matrix product with no columns crashes
-            # TensorFlow.
+            # An empty slice: on some CPUs, a matrix product with no columns can crash.
             return lambda x, activation=None: x[:, :0]
         return as_layer(weights[f"{name}_weight"], weights[f"{name}_bias"])
 
-    def standard_normal(*inputs: tf.Tensor) -> Gaussian:
-        shape = (tf.shape(inputs[0])[0], latent_size(weights))
-        return tf.zeros(shape), tf.ones(shape)
+    def standard_normal(*inputs: Tensor) -> Gaussian:
+        zeros = zeros_for(inputs[0], latent_size(weights))
+        return zeros, zeros + 1
 
     def network(function: Callable[..., Any], name: str, *more_layers: Layer) -> Callable[..., Any]:
-        def head(hidden: tf.Tensor) -> Gaussian:
+        def head(hidden: Tensor) -> Gaussian:
             return gaussian_head(hidden, layer(f"{name}_mu"), layer(f"{name}_sigma"), SIGMA_FLOOR)
 
         if f"{name}_hidden_weight" not in weights:
             return standard_normal
         return lambda *inputs: function(*inputs, layer(f"{name}_hidden"), head, *more_layers)
 
-    def next_state(x_features: tf.Tensor, z_features: tf.Tensor, state: State) -> State:
+    def next_state(x_features: Tensor, z_features: Tensor, state: State) -> State:
         h, c = recurrence(x_features, z_features, state, layer("gates"))
         return h, c
 
-    return Cell(
+    cell = Cell(
         phi_x=lambda x: features(x, layer("phi_x")),
         phi_z=lambda z: features(z, layer("phi_z")),
         prior=network(prior, "prior"),
@@ -963,19 +1253,56 @@ def build_cell(weights: Weights) -> Cell:
         decoder=network(decoder, "decoder", layer("decoder_signs")),
         recurrence=next_state,
     )
+    # Weights can bring a change of wiring with them. Those of the model that speaks will.
+    return weights["rewire"](cell) if "rewire" in weights else cell
 
 
 # %% [markdown]
-# ### Exercise: `vrnn_step`
+# ### <%= question("too_good_to_be_true", "A loss too good to be true", "three to five sentences") %>
 #
-# **6 points** · medium · about 20 minutes
+# Before you wire up the diagram, learn from a friend who has. Their step runs the recurrence first, and gives the *new*
+# `h` to the prior. Their KL is nearly zero, their reconstructions are excellent and their loss is far below everyone
+# else's, on held-out clips too. Explain all three observations. Is their loss still a bound on the likelihood? What
+# will their generated speech be like, and why?
+
+# %% [markdown] tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "too_good_to_be_true", "locked": false, "points": 3, "schema_version": 3, "solution": true}
+# The new h has seen x_t and z_t, so the prior can copy the encoder, and the KL falls to nearly zero however much z
+# holds. With information free, the encoder passes the whole frame through z and the decoder shrinks sigma, which gives
+# excellent reconstructions and a very low loss. Held-out clips leak in the same way, so this is not overfitting and no
+# held-out set reveals it. The loss bounds nothing: a "prior" that depends on the frame that it is to generate does not
+# define a normalised distribution over sequences. In generation there is no x_t to read, so the prior gets a state that
+# it was never trained to predict from, z does not resemble what the decoder knows, and the output is poor.
 #
-# Now wire up the diagram, for a frame that we **have** and want to explain. The comments in `Cell` say how to call each
-# part; pass the arguments by position. Two rules make the loss a bound on the likelihood:
+# Rubric:
+# - 1 point: The frame leaks into the prior, which copies the encoder, so z is free and carries the whole frame.
+#   For the student: Why the KL vanishes while the reconstructions improve.
+# - 1 point: Held-out clips leak equally, and the loss is no bound, with a reason.
+#   For the student: What the held-out loss means here.
+# - 1 point: Generation fails, because the frame that the prior relied on is not there.
+#   For the student: What happens in generation.
+
+# %% [markdown] tags=["lab"] nbgrader={"grade": true, "grade_id": "too_good_to_be_true", "locked": false, "points": 12, "schema_version": 3, "solution": true}
+# The new h has seen x_t and z_t, so the prior can copy the encoder, and the KL falls to nearly zero however much z
+# holds. With information free, the encoder passes the whole frame through z and the decoder shrinks sigma, which gives
+# excellent reconstructions and a very low loss. Held-out clips leak in the same way, so this is not overfitting and no
+# held-out set reveals it. The loss bounds nothing: a "prior" that depends on the frame that it is to generate does not
+# define a normalised distribution over sequences. In generation there is no x_t to read, so the prior gets a state that
+# it was never trained to predict from, z does not resemble what the decoder knows, and the output is poor.
 #
-# - $z_t$ is sampled from the **encoder's** distribution. That one sample goes to both the decoder and the recurrence.
-# - The prior, the encoder and the decoder all read $h_{t-1}$, the `h` from **before** this frame. The new state has
-#   seen $x_t$, and a prediction that has seen its answer proves nothing.
+# Rubric:
+# - 4 points: The frame leaks into the prior, which copies the encoder, so z is free and carries the whole frame.
+#   For the student: Why the KL vanishes while the reconstructions improve.
+# - 4 points: Held-out clips leak equally, and the loss is no bound, with a reason.
+#   For the student: What the held-out loss means here.
+# - 4 points: Generation fails, because the frame that the prior relied on is not there.
+#   For the student: What happens in generation.
+
+# %% [markdown]
+# ### <%= exercise("vrnn_step", "medium", 20) %>
+#
+# Now wire up the diagram, for a frame that we **have** and want to explain, as part
+# <%= number("The data and the idea") %> describes. The comments in `Cell` say how to call each part; pass the arguments
+# by position. Two decisions are yours: which distribution $z_t$ is drawn from, and which state each part may read.
 #
 # <details><summary>Hint: The prior or the decoder is wrong, and the rest is right</summary>
 #
@@ -992,9 +1319,9 @@ def build_cell(weights: Weights) -> Cell:
 
 # %% nbgrader={"grade": false, "grade_id": "vrnn_step", "locked": false, "schema_version": 3, "solution": true}
 def vrnn_step(
-    x: Float[tf.Tensor, "batch channels"],
+    x: Float[Tensor, "batch channels"],
     state: State,
-    eps: Float[tf.Tensor, "batch latent"],
+    eps: Float[Tensor, "batch latent"],
     cell: Cell,
 ) -> tuple[Step, State]:
     """Explain the frame `x`, with `eps` as the noise for z.
@@ -1016,14 +1343,17 @@ def vrnn_step(
     # END SOLUTION
 
 
-# %% nbgrader={"grade": true, "grade_id": "check_vrnn_step", "locked": true, "points": 6, "schema_version": 3, "solution": false}
+# %% tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "check_vrnn_step", "locked": true, "points": 7, "schema_version": 3, "solution": false}
+check("vrnn_step")
+
+# %% tags=["lab"] nbgrader={"grade": true, "grade_id": "check_vrnn_step", "locked": true, "points": 20, "schema_version": 3, "solution": false}
 check("vrnn_step")
 
 # %% [markdown]
-# Gradients reveal the wiring. A square is filled where an output depends on an input. The prior's row must have **one**
-# filled square, under `h`, and only the next state may depend on `c`.
+# Gradients reveal the wiring. A square is filled where an output depends on an input. Compare the grid with the four
+# diagrams: the prior's row must have **one** filled square, and only the next state may depend on `c`.
 
-# %%
+# %% tags=["full", "pytorch"]
 CELL = (
     "dense",
     "gaussian_head",
@@ -1035,37 +1365,44 @@ CELL = (
     "vrnn_step",
 )
 
-if ready(*CELL):
-    toy_cell = build_cell(
-        new_weights(layer_shapes("VRNN", real=2, signs=1, state=3, hidden=16, latent=3), SEED)
-    )
-    causes = {name: tf.Variable(tf.random.normal((4, 3))) for name in ("x", "h", "c", "eps")}
-    with tf.GradientTape(persistent=True) as example_tape:
-        toy_step, toy_state = vrnn_step(
-            causes["x"], (causes["h"], causes["c"]), causes["eps"], toy_cell
-        )
-    effects = {
-        "prior": toy_step[0],
-        "encoder": toy_step[2],
-        "z": toy_step[4],
-        "decoder": toy_step[5],
-    }
-    effects |= {"next h": toy_state[0], "next c": toy_state[1]}
-    vrnn_plots.wiring(
-        {name: example_tape.gradient(effect, causes) for name, effect in effects.items()}
-    )
 
-# %% [markdown]
-# ## 5. Whole sequences
-#
+def small_cell() -> Cell:
+    shapes = layer_shapes("VRNN", real=2, signs=1, state=3, hidden=16, latent=3)
+    return build_cell(new_weights(shapes, SEED))
+
+
+# %% tags=["lab"]
+CELL = ("reparameterize", "vrnn_step")
+
+
+def small_cell() -> Cell:
+    networks = vrnn_lab.Networks(SEED, real=2, state=3, hidden=16, latent=3)
+    return Cell(reparameterize=reparameterize, **networks.parts(digits=[7] * 4))
+
+
+# %%
+if ready(*CELL):
+    causes = {name: white_noise[:12, 0].numpy().reshape(4, 3) for name in ("x", "h", "c", "eps")}
+
+    def effect(place: int, x: Tensor, h: Tensor, c: Tensor, eps: Tensor) -> Tensor:
+        step, state = vrnn_step(x, (h, c), eps, small_cell())
+        return (*step, *state)[place]
+
+    places = {"prior": 0, "encoder": 2, "z": 4, "decoder": 5, "next h": 8, "next c": 9}
+    vrnn_plots.wiring({name: slopes(partial(effect, at), **causes) for name, at in places.items()})
+
+# %% [markdown] tags=["full", "pytorch"]
+# ## <%= section("Whole sequences") %>
+
+# %% [markdown] tags=["full"]
 # A step is some fifty small operations, and Python is slow at handing them out one by one. `tf.function` runs your
 # Python once on placeholders, records a **graph** (this is *tracing*), and from then on runs the graph. A Python loop
 # would be copied into the graph once per step, and traced again for every new length. A loop over `tf.range` becomes a
 # single loop *inside* the graph. Three things change in such a loop, and the worked example shows them all.
 
 
-# %%
-def fading_echo(values: Float[tf.Tensor, "batch time"]) -> Float[tf.Tensor, "batch time"]:
+# %% tags=["full"]
+def fading_echo(values: Float[Tensor, "batch time"]) -> Float[Tensor, "batch time"]:
     """A worked example: each output is the input plus half of the output before it."""
     # 1. Known when the graph runs. While tracing, values.shape[1] is None.
     time = tf.shape(values)[1]
@@ -1082,10 +1419,8 @@ traced_echo = tf.function(fading_echo, input_signature=[tf.TensorSpec((None, Non
 print(traced_echo([[8.0, 0.0, 0.0]]).numpy(), traced_echo([[8.0, 0.0, 0.0, 1.0, 0.0]]).numpy())
 print("Times traced:", traced_echo.experimental_get_tracing_count())
 
-# %% [markdown]
-# ### Exercise: `unroll`
-#
-# **6 points** · hard · about 25 minutes
+# %% [markdown] tags=["full", "pytorch"]
+# ### <%= exercise("unroll", "hard", 25) %>
 #
 # Run a step function along a batch of sequences, handing each step's state to the next:
 #
@@ -1098,10 +1433,15 @@ print("Times traced:", traced_echo.experimental_get_tracing_count())
 #                Step              Step              Step  ──▶ stacked along time
 # ```
 #
+# <% if full %>
 # The check traces your function **once, with the batch size and the length unknown**, and runs that graph on several
-# sizes. Do not add `@tf.function` yourself. Padding needs no care here: it comes after the real frames, so it cannot
-# affect them, and the loss will ignore it.
+# sizes. Do not add `@tf.function` yourself.
+# <% else %>
+# A Python loop is fine: autograd follows it, and gradients must flow back through every step.
+# <% endif %>
+# Padding needs no care here: it comes after the real frames, so it cannot affect them, and the loss will ignore it.
 #
+# <% if full %>
 # <details><summary>Hint: 'NoneType' object cannot be interpreted as an integer</summary>
 #
 # You asked for a size while tracing. See point 1 of the worked example.
@@ -1126,14 +1466,34 @@ print("Times traced:", traced_echo.experimental_get_tracing_count())
 # With three axes, `tf.transpose` needs to be told their new order. By default it reverses them all.
 #
 # </details>
+# <% else %>
+# <details><summary>Hint: I have a list of Steps, and need a Step of tensors</summary>
+#
+# A `Step` is a tuple, so the list is a table with a row for each time, and you want its columns. `Step(*fields)` makes a
+# `Step` from a list.
+#
+# </details>
+#
+# <details><summary>Hint: The shapes are wrong</summary>
+#
+# `torch.stack` makes a new axis, and `torch.cat` lengthens one that is there. Both use the first by default.
+#
+# </details>
+#
+# <details><summary>Hint: The values are right and the gradients wrong</summary>
+#
+# `detach`, `.data` and `torch.tensor(...)` all cut the graph. The last step's loss must reach the first step.
+#
+# </details>
+# <% endif %>
 
 
-# %% nbgrader={"grade": false, "grade_id": "unroll", "locked": false, "schema_version": 3, "solution": true}
+# %% tags=["full"] nbgrader={"grade": false, "grade_id": "unroll", "locked": false, "schema_version": 3, "solution": true}
 def unroll(
-    step: Callable[[tf.Tensor, State, tf.Tensor], tuple[Step, State]],
-    frames: Float[tf.Tensor, "batch time channels"],
+    step: Callable[[Tensor, State, Tensor], tuple[Step, State]],
+    frames: Float[Tensor, "batch time channels"],
     state: State,
-    eps: Float[tf.Tensor, "batch time latent"],
+    eps: Float[Tensor, "batch time latent"],
 ) -> tuple[Step, State]:
     """Call `step(x, state, eps)` at each time, with that time's frame and noise.
 
@@ -1149,30 +1509,49 @@ def unroll(
     # END SOLUTION
 
 
-# %% nbgrader={"grade": true, "grade_id": "check_unroll", "locked": true, "points": 6, "schema_version": 3, "solution": false}
+# %% tags=["pytorch"] nbgrader={"grade": false, "grade_id": "unroll", "locked": false, "schema_version": 3, "solution": true}
+def unroll(
+    step: Callable[[Tensor, State, Tensor], tuple[Step, State]],
+    frames: Float[Tensor, "batch time channels"],
+    state: State,
+    eps: Float[Tensor, "batch time latent"],
+) -> tuple[Step, State]:
+    """Call `step(x, state, eps)` at each time, with that time's frame and noise.
+
+    Returns one `Step` whose fields are [batch, time, ...], and the state after the last frame.
+    """
+    # BEGIN SOLUTION
+    steps = []
+    for t in range(frames.shape[1]):
+        fields, state = step(frames[:, t], state, eps[:, t])
+        steps.append(fields)
+    return Step(*[torch.stack(field, dim=1) for field in zip(*steps, strict=True)]), state
+    # END SOLUTION
+
+
+# %% tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "check_unroll", "locked": true, "points": 6, "schema_version": 3, "solution": false}
 check("unroll")
 
-# %% [markdown]
-# ### Exercise: `vrnn_loss`
+# %% [markdown] tags=["full", "pytorch"]
+# ### <%= exercise("vrnn_loss", "hard", 25) %>
 #
-# **6 points** · hard · about 25 minutes
+# Code the negative of the bound that you derived in written question <%= number("derive_the_bound") %>. `steps` holds
+# one run of the model along each sequence, and that one draw of $z$ stands in for the expectations. Real data adds
+# three things:
 #
-# Sequences differ in length, so a batch is padded at the end. Step $t$ of sequence $b$ (counting from 0) is **valid**
-# if $t < \text{lengths}[b]$. With $N$ valid steps in the whole batch,
+# - Sequences differ in length, so a batch is padded at the end. Only the first `lengths[b]` steps of sequence `b` are
+#   **valid**.
+# - Each term is given *per valid step* of the whole batch. Every valid step counts the same, so a long sequence counts
+#   for more than a short one.
+# - In the loss, the KL is multiplied by `kl_weight`. At 1, the loss is the negative bound per frame; part
+#   <%= number("Experiments") %> finds a use for other weights.
 #
-# $$\text{kl} = \frac1N \sum_{\text{valid } b, t} \mathrm{KL}(\text{posterior}_{b,t} \,\|\, \text{prior}_{b,t}),$$
+# <details><summary>Hint: The reconstruction term is wrong</summary>
 #
-# $$\text{reconstruction} = \frac1N \sum_{\text{valid } b, t}
-# \big[\text{Gaussian NLL of the real channels of } x_{b,t} + \text{Bernoulli NLL of its signs}\big],$$
+# It must account for every channel of a frame. And look at the time indices in your derivation: if you have trained a
+# language model, your fingers may have done something that the bound does not.
 #
-# $$\text{loss} = \text{reconstruction} + \mathrm{kl\_weight} \cdot \text{kl}.$$
-#
-# Every valid step counts the same, so a long sequence counts for more than a short one. With `kl_weight` at 1, the loss
-# is the negative bound per frame; part 8 finds a use for other weights.
-#
-# If you have trained a language model, your fingers will want to shift the targets by one. Don't. Step $t$ reconstructs
-# **the frame that it was given**. That is fair, because the frame reaches the decoder only through $z_t$, at the price
-# of the KL.
+# </details>
 #
 # <details><summary>Hint: Where do the real channels end?</summary>
 #
@@ -1183,27 +1562,31 @@ check("unroll")
 #
 # <details><summary>Hint: How do I ignore the padding?</summary>
 #
-# See `tf.sequence_mask`. Tell it the length of the time axis, which can exceed the longest sequence.
+# <% if full %>See `tf.sequence_mask`. Tell it the length of the time axis, which can exceed the longest
+# sequence.<% else %>Compare each step's number with its sequence's length, and let broadcasting make the table. The time
+# axis can exceed the longest sequence.<% endif %>
 #
 # </details>
 #
+# <% if full %>
 # <details><summary>Hint: It runs eagerly, but not in a graph</summary>
 #
 # Training traces this function. Ask for the batch size or the length as `unroll` does. Widths are always known.
 #
 # </details>
+# <% endif %>
 
 
-# %% nbgrader={"grade": false, "grade_id": "vrnn_loss", "locked": false, "schema_version": 3, "solution": true}
+# %% tags=["full"] nbgrader={"grade": false, "grade_id": "vrnn_loss", "locked": false, "schema_version": 3, "solution": true}
 def vrnn_loss(
-    frames: Float[tf.Tensor, "batch time channels"],
+    frames: Float[Tensor, "batch time channels"],
     steps: Step,
-    lengths: Int[tf.Tensor, " batch"],
-    kl_weight: float | tf.Tensor,
-    gaussian_kl: Callable[..., tf.Tensor],
-    gaussian_nll: Callable[..., tf.Tensor],
-    bernoulli_nll: Callable[..., tf.Tensor],
-) -> tuple[Float[tf.Tensor, ""], Float[tf.Tensor, ""], Float[tf.Tensor, ""]]:
+    lengths: Int[Tensor, " batch"],
+    kl_weight: float | Tensor,
+    gaussian_kl: Callable[..., Tensor],
+    gaussian_nll: Callable[..., Tensor],
+    bernoulli_nll: Callable[..., Tensor],
+) -> tuple[Float[Tensor, ""], Float[Tensor, ""], Float[Tensor, ""]]:
     """(loss, kl, reconstruction), in nats per valid step. The `kl` that you return is not weighted.
 
     `steps` comes from `unroll`, and the last three arguments are called like your functions of the
@@ -1225,16 +1608,44 @@ def vrnn_loss(
     # END SOLUTION
 
 
-# %% nbgrader={"grade": true, "grade_id": "check_vrnn_loss", "locked": true, "points": 6, "schema_version": 3, "solution": false}
+# %% tags=["pytorch"] nbgrader={"grade": false, "grade_id": "vrnn_loss", "locked": false, "schema_version": 3, "solution": true}
+def vrnn_loss(
+    frames: Float[Tensor, "batch time channels"],
+    steps: Step,
+    lengths: Int[Tensor, " batch"],
+    kl_weight: float | Tensor,
+    gaussian_kl: Callable[..., Tensor],
+    gaussian_nll: Callable[..., Tensor],
+    bernoulli_nll: Callable[..., Tensor],
+) -> tuple[Float[Tensor, ""], Float[Tensor, ""], Float[Tensor, ""]]:
+    """(loss, kl, reconstruction), in nats per valid step. The `kl` that you return is not weighted.
+
+    `steps` comes from `unroll`, and the last three arguments are called like your functions of the
+    same names. A frame holds its real channels first, then its signs. Padding holds finite numbers
+    that mean nothing. A length may be 0, but not all of them.
+    """
+    # BEGIN SOLUTION
+    real = steps.mu.shape[-1]
+    # Concept: each frame's KL
+    kls = gaussian_kl(steps.posterior_mu, steps.posterior_sigma, steps.prior_mu, steps.prior_sigma)
+    nlls = gaussian_nll(frames[..., :real], steps.mu, steps.sigma)
+    nlls += bernoulli_nll(frames[..., real:], steps.logits)
+    # Concept: which frames are real
+    valid = (torch.arange(frames.shape[1]) < lengths[:, None]).float()
+    share = valid / torch.sum(valid)
+    kl, reconstruction = torch.sum(share * kls), torch.sum(share * nlls)
+    return reconstruction + kl_weight * kl, kl, reconstruction
+    # END SOLUTION
+
+
+# %% tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "check_vrnn_loss", "locked": true, "points": 8, "schema_version": 3, "solution": false}
 check("vrnn_loss")
 
-# %% [markdown]
-# ### Exercise: `run_model`
-#
-# **3 points** · medium · about 10 minutes
+# %% [markdown] tags=["full", "pytorch"]
+# ### <%= exercise("run_model", "medium", 10) %>
 #
 # Join **your own** parts into the whole model, from weights and frames to the loss. This is the one exercise whose
-# check uses your earlier answers, so call them by name.
+# check uses your earlier answers, so call them by name.<% if full %> Training will trace it.<% endif %>
 #
 # ```
 # weights ── build_cell ──▶ vrnn_step ──▶ unroll, from blank_state ──▶ vrnn_loss
@@ -1247,18 +1658,15 @@ check("vrnn_loss")
 # </details>
 
 
-# %% nbgrader={"grade": false, "grade_id": "run_model", "locked": false, "schema_version": 3, "solution": true}
+# %% tags=["full", "pytorch"] nbgrader={"grade": false, "grade_id": "run_model", "locked": false, "schema_version": 3, "solution": true}
 def run_model(
     weights: Weights,
-    frames: Float[tf.Tensor, "batch time channels"],
-    lengths: Int[tf.Tensor, " batch"],
-    eps: Float[tf.Tensor, "batch time latent"],
-    kl_weight: float | tf.Tensor,
-) -> tuple[Float[tf.Tensor, ""], Float[tf.Tensor, ""], Float[tf.Tensor, ""], Step]:
-    """(loss, kl, reconstruction, steps) for a batch that starts from `blank_state`.
-
-    Training traces this function.
-    """
+    frames: Float[Tensor, "batch time channels"],
+    lengths: Int[Tensor, " batch"],
+    eps: Float[Tensor, "batch time latent"],
+    kl_weight: float | Tensor,
+) -> tuple[Float[Tensor, ""], Float[Tensor, ""], Float[Tensor, ""], Step]:
+    """(loss, kl, reconstruction, steps) for a batch that starts from `blank_state`."""
     # BEGIN SOLUTION
     step = partial(vrnn_step, cell=build_cell(weights))
     state = blank_state(weights, frames)
@@ -1270,16 +1678,29 @@ def run_model(
     # END SOLUTION
 
 
-# %% nbgrader={"grade": true, "grade_id": "check_run_model", "locked": true, "points": 3, "schema_version": 3, "solution": false}
+# %% tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "check_run_model", "locked": true, "points": 3, "schema_version": 3, "solution": false}
 check("run_model")
 
-# %% [markdown]
+# %% [markdown] tags=["full", "pytorch"]
 # A toy case, before any training: one sequence of 24 frames, with a sine and a cosine as its real channels and one
 # sign. We can predict its loss. Small weights give $\mu \approx 0$, $\sigma \approx \mathrm{softplus}(0) \approx 0.7$
 # and logits near 0. That makes about 2.1 nats for the two real channels, $\log 2 \approx 0.7$ for the sign, and hardly
 # any KL: expect a loss of **about 2.9**. Padding the sequence with nonsense must not change it.
 
-# %%
+
+# %% tags=["full"]
+def as_tensors(*arrays: Any) -> list[Tensor]:
+    """Unlike `tensor`, this keeps integers as they are."""
+    return [tf.constant(array) for array in arrays]
+
+
+# %% tags=["pytorch"]
+def as_tensors(*arrays: Any) -> list[Tensor]:
+    """Unlike `tensor`, this keeps integers as they are."""
+    return [torch.tensor(array) for array in arrays]
+
+
+# %% tags=["full", "pytorch"]
 MODEL = (*CELL, "gaussian_kl", "gaussian_nll", "bernoulli_nll", "unroll", "vrnn_loss", "run_model")
 
 angles = 2 * np.pi * (np.arange(24) + 0.5) / 12
@@ -1289,12 +1710,11 @@ toy_frames = np.stack([np.sin(angles), np.cos(angles), np.sign(np.sin(angles))],
 toy_shapes = layer_shapes("VRNN", real=2, signs=1, state=16, hidden=16, latent=2)
 
 if ready(*MODEL):
-    toy_weights, toy_eps = new_weights(toy_shapes, SEED), tf.random.normal((1, 30, 2))
-    padded_toy = tf.constant(np.pad(toy_frames, [(0, 6), (0, 0)], constant_values=5.0)[None])
+    toy_weights, toy_eps = new_weights(toy_shapes, SEED), np.asarray(white_noise[:60])
+    padded_toy = np.pad(toy_frames, [(0, 6), (0, 0)], constant_values=5.0)
     for kept in (24, 30):
-        *toy_terms, toy_steps = run_model(
-            toy_weights, padded_toy[:, :kept], tf.constant([24]), toy_eps[:, :kept], 1.0
-        )
+        toy_batch = padded_toy[None, :kept], np.int32([24]), toy_eps.reshape(1, 30, 2)[:, :kept]
+        *toy_terms, toy_steps = run_model(toy_weights, *as_tensors(*toy_batch), 1.0)
         print(
             "{} frames of padding: loss {:.3f} = KL {:.3f} + reconstruction {:.3f}".format(
                 kept - 24, *toy_terms
@@ -1309,12 +1729,10 @@ if ready(*MODEL):
         dots={"data": toy_frames[:, 0]},
     )
 
-# %% [markdown]
-# ## 6. Training
+# %% [markdown] tags=["full", "pytorch"]
+# ## <%= section("Training") %>
 #
-# ### Exercise: `train_step`
-#
-# **4 points** · medium · about 15 minutes
+# ### <%= exercise("train_step", "medium", 15) %>
 #
 # The Gaussian NLL divides by $\sigma^2$. When the model expects silence and hears a click, the gradient can be many
 # times its usual size, and one such update can undo a minute of training. **Clipping** (Pascanu, Mikolov and Bengio,
@@ -1323,8 +1741,9 @@ if ready(*MODEL):
 #
 # $$g \leftarrow g \cdot \min\left(1, \frac{\mathrm{max\_norm}}{\lVert g \rVert}\right).$$
 #
+# <% if full %>
 # The optimizer will be Adam (Kingma and Ba, 2015). Hand it a list of `(gradient, variable)` pairs with
-# `optimizer.apply_gradients(pairs)`. The worked example of part 2 shows the tape.
+# `optimizer.apply_gradients(pairs)`. The worked example of part <%= number("Layers") %> shows the tape.
 #
 # <details><summary>Hint: The gradients are None</summary>
 #
@@ -1338,15 +1757,32 @@ if ready(*MODEL):
 # returns.
 #
 # </details>
+# <% else %>
+# The optimizer will be Adam (Kingma and Ba, 2015). It already knows the variables, and `optimizer.step()` moves each by
+# what is in its `.grad`. The worked example of part <%= number("Layers") %> shows how that gets filled.
+#
+# <details><summary>Hint: The update is about twice too large</summary>
+#
+# The check makes two updates, and looks at the second. What did the first leave behind?
+#
+# </details>
+#
+# <details><summary>Hint: Right for small gradients, wrong for large ones</summary>
+#
+# `torch.nn.utils` has two functions named `clip_grad_...`, and only one keeps the direction of the whole. Read what it
+# returns, and think about when it has anything to clip.
+#
+# </details>
+# <% endif %>
 
 
-# %% nbgrader={"grade": false, "grade_id": "train_step", "locked": false, "schema_version": 3, "solution": true}
+# %% tags=["full"] nbgrader={"grade": false, "grade_id": "train_step", "locked": false, "schema_version": 3, "solution": true}
 def train_step(
-    compute_loss: Callable[[], tuple[Float[tf.Tensor, ""], Any]],
+    compute_loss: Callable[[], tuple[Float[Tensor, ""], Any]],
     variables: list[tf.Variable],
     optimizer: Any,
     max_norm: float,
-) -> tuple[Any, Float[tf.Tensor, ""]]:
+) -> tuple[Any, Float[Tensor, ""]]:
     """Make one clipped update.
 
     Call `compute_loss()` once: it gives (loss, report), where `report` is for the curves. Returns
@@ -1363,22 +1799,120 @@ def train_step(
     # END SOLUTION
 
 
-# %% nbgrader={"grade": true, "grade_id": "check_train_step", "locked": true, "points": 4, "schema_version": 3, "solution": false}
+# %% tags=["pytorch"] nbgrader={"grade": false, "grade_id": "train_step", "locked": false, "schema_version": 3, "solution": true}
+def train_step(
+    compute_loss: Callable[[], tuple[Float[Tensor, ""], Any]],
+    variables: list[Tensor],
+    optimizer: Any,
+    max_norm: float,
+) -> tuple[Any, Float[Tensor, ""]]:
+    """Make one clipped update.
+
+    Call `compute_loss()` once: it gives (loss, report), where `report` is for the curves. Returns
+    that report untouched, and the length of the gradient before clipping.
+    """
+    # BEGIN SOLUTION
+    optimizer.zero_grad()
+    loss, report = compute_loss()
+    loss.backward()
+    # Concept: the length of the whole gradient
+    norm = torch.nn.utils.clip_grad_norm_(variables, max_norm)
+    optimizer.step()
+    return report, norm
+    # END SOLUTION
+
+
+# %% tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "check_train_step", "locked": true, "points": 3, "schema_version": 3, "solution": false}
 check("train_step")
 
-# %% [markdown]
-# The loop around it is provided. It traces one graph for the whole update, and draws fresh noise each time. If you
-# interrupt it, or restart the kernel, running the cell again goes on from there. A finished run is loaded.
+# %% [markdown] tags=["full", "pytorch"]
+# The loop around it is provided. It <% if full %>traces one graph for the whole update, and <% endif %>draws fresh noise
+# each time. If you interrupt it, or restart the kernel, running the cell again goes on from there. A finished run is
+# loaded.
 
-# %%
+
+# %% tags=["full"]
+def on_arrays(function: Callable[..., dict[str, Tensor]]) -> Callable[..., dict[str, float]]:
+    """From NumPy arrays to plain numbers, through one graph for every batch size and length."""
+    graphs = []
+
+    def call(*arrays: Any) -> dict[str, float]:
+        tensors = as_tensors(*arrays)
+        if not graphs:
+            shapes = [[None] * x.ndim for x in tensors]
+            for shape, x in zip(shapes, tensors, strict=True):
+                if x.ndim > 1:
+                    shape[-1] = x.shape[-1]  # Widths never change.
+            signature = list(map(tf.TensorSpec, shapes, [x.dtype for x in tensors]))
+            graphs.append(tf.function(function).get_concrete_function(*signature))
+        return {name: float(value) for name, value in graphs[0](*tensors).items()}
+
+    return call
+
+
+class Adam:
+    """Clipped updates, at a rate that falls along half a cosine. `state` is all that they alter."""
+
+    def __init__(self, weights: Weights, learning_rate: float, updates: int) -> None:
+        self.variables = list(weights.values())
+        rates = tf.keras.optimizers.schedules.CosineDecay(learning_rate, updates, alpha=0.03)
+        self.optimizer = tf.keras.optimizers.Adam(rates)
+        self.optimizer.build(self.variables)
+        self.state = [*self.variables, *self.optimizer.variables]
+
+    def update(self, compute_loss: Callable[[], Any]) -> tuple[Any, Tensor]:
+        return train_step(compute_loss, self.variables, self.optimizer, MAX_NORM)
+
+
+def training_log(label: str) -> Any:
+    return scalar_log(TENSORBOARD_FOLDER, label)
+
+
+mean = tf.reduce_mean
+
+
+# %% tags=["pytorch"]
+def on_arrays(function: Callable[..., dict[str, Tensor]]) -> Callable[..., dict[str, float]]:
+    """From NumPy arrays to plain numbers."""
+
+    def call(*arrays: Any) -> dict[str, float]:
+        report = function(*as_tensors(*arrays))
+        return {name: torch.as_tensor(value).item() for name, value in report.items()}
+
+    return call
+
+
+class Adam:
+    """Clipped updates, at a rate that falls along half a cosine. `state` is all that they alter."""
+
+    def __init__(self, weights: Weights, learning_rate: float, updates: int) -> None:
+        self.variables = list(weights.values())
+        self.optimizer = torch.optim.Adam(self.variables, learning_rate, fused=True)
+        self.rates = torch.optim.lr_scheduler.CosineAnnealingLR(
+            self.optimizer, updates, 0.03 * learning_rate
+        )
+        self.state = [*self.variables, self.optimizer, self.rates]
+
+    def update(self, compute_loss: Callable[[], Any]) -> tuple[Any, Tensor]:
+        try:
+            variables = [variable.requires_grad_() for variable in self.variables]
+            report, norm = train_step(compute_loss, variables, self.optimizer, MAX_NORM)
+        finally:
+            for variable in self.variables:
+                variable.requires_grad_(False)
+        self.rates.step()
+        return report, norm
+
+
+def training_log(label: str) -> Any:
+    """The place to plug in a logger of your own: it gives `log(update, report)`."""
+    return nullcontext(lambda update, report: None)
+
+
+mean = torch.mean
+
+# %% tags=["full", "pytorch"]
 History = dict[str, list[float]]
-
-
-def batch_signature(weights: Weights) -> list[tf.TensorSpec]:
-    """Frames, lengths and eps, of any batch size and length."""
-    widths = weights["phi_x_weight"].shape[0], latent_size(weights)
-    frames, eps = (tf.TensorSpec((None, None, width)) for width in widths)
-    return [frames, tf.TensorSpec((None,), tf.int32), eps]
 
 
 def draw_eps(weights: Weights, frames: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -1388,57 +1922,57 @@ def draw_eps(weights: Weights, frames: np.ndarray, rng: np.random.Generator) -> 
 def train(
     label: str,
     weights: Weights,
-    batches: Iterator[vrnn_batches.Batch],
+    batches: Iterator[tuple[np.ndarray, ...]],
     updates: int,
     learning_rate: float = LEARNING_RATE,
     warm_up: float = 0.0,
     seed: int = SEED,
+    dev: Callable[[], float] | None = None,
+    tell: Callable[..., Weights] = lambda weights: weights,
 ) -> History:
-    """Change `weights` in place. The KL's weight rises from 0 to 1 over the first `warm_up` share
-    of the updates.
+    """Change `weights` in place, and note `dev()` ten times on the way.
+
+    The KL's weight rises from 0 to 1 over the first `warm_up` share of the updates. A batch is
+    (frames, lengths), and anything after those goes to `tell`.
     """
-    variables = list(weights.values())
-    optimizer = tf.keras.optimizers.Adam(
-        tf.keras.optimizers.schedules.CosineDecay(learning_rate, updates, alpha=0.03)
+    adam, rng, history = (
+        Adam(weights, learning_rate, updates),
+        np.random.default_rng(seed),
+        History(),
     )
-    optimizer.build(variables)
 
-    def update(
-        frames: tf.Tensor, lengths: tf.Tensor, eps: tf.Tensor, kl_weight: tf.Tensor
-    ) -> dict[str, tf.Tensor]:
-        def compute_loss() -> tuple[tf.Tensor, dict[str, tf.Tensor]]:
-            loss, kl, reconstruction, steps = run_model(weights, frames, lengths, eps, kl_weight)
-            shortest = tf.reduce_min(lengths)  # Up to here, nothing is padding.
-            return loss, {
-                "loss": loss,
-                "KL": kl,
-                "reconstruction": reconstruction,
-                "mean |mu|": tf.reduce_mean(tf.abs(steps.mu[:, :shortest])),
-                "mean sigma": tf.reduce_mean(steps.sigma[:, :shortest]),
-            }
+    def update(eps: Tensor, kl_weight: Tensor, *batch: Tensor) -> dict[str, Tensor]:
+        def compute_loss() -> tuple[Tensor, dict[str, Tensor]]:
+            loss, kl, reconstruction, steps = run_model(
+                tell(weights, *batch[2:]), batch[0], batch[1], eps, kl_weight
+            )
+            report = {"loss": loss, "KL": kl, "reconstruction": reconstruction}
+            # Nearly every sequence has five steps, so these are not figures of the padding.
+            report["mean |mu|"] = mean(abs(steps.mu[:, :5]))
+            report["mean sigma"] = mean(steps.sigma[:, :5])
+            if steps.logits.shape[-1]:
+                report["mean logit"] = mean(steps.logits)
+            return loss, report
 
-        report, norm = train_step(compute_loss, variables, optimizer, MAX_NORM)
+        report, norm = adam.update(compute_loss)
         return {**report, "gradient norm": norm}
 
-    rng, history = np.random.default_rng(seed), History()
-    state = [*variables, *optimizer.variables, rng, history]
-    updates_left = training.steps(label, updates, state, (train, locals()))
-    traced = tf.function(update, input_signature=[*batch_signature(weights), tf.TensorSpec(())])
-    with training.interruptible(), scalar_log(TENSORBOARD_FOLDER, label) as log:
+    updates_left = training.steps(label, updates, [*adam.state, rng, history], (train, locals()))
+    run_update = on_arrays(update)
+    with training.interruptible(), training_log(label) as log:
         for since_resuming, done in enumerate(updates_left):
             # A run that goes on skips the batches that it has already seen.
-            frames, lengths = next(itertools.islice(batches, 0 if since_resuming else done, None))
+            batch = next(itertools.islice(batches, 0 if since_resuming else done, None))
             kl_weight = min(1.0, done / (warm_up * updates)) if warm_up else 1.0
-            tensors = traced(
-                *map(tf.constant, (frames, lengths, draw_eps(weights, frames, rng), kl_weight))
-            )
-            report = {name: float(value) for name, value in tensors.items()}
+            report = run_update(draw_eps(weights, batch[0], rng), kl_weight, *batch)
             if not math.isfinite(report["loss"]):
                 print(
                     f"\nThe loss is {report['loss']}. If all your checks pass, "
                     "lower the learning rate."
                 )
                 break
+            if dev and (done + 1) % max(updates // 10, 10) == 0:
+                report |= {"dev": dev(), "dev at": done + 1}
             log(done, report)
             for name, value in report.items():
                 history.setdefault(name, []).append(value)
@@ -1452,30 +1986,52 @@ class Score(NamedTuple):
     kl: float
 
 
+def scorer(
+    weights: Weights,
+    sequences: Sequence[np.ndarray],
+) -> Callable[[], Score]:
+    """Gives the bound on whole sequences, for the weights as they are when it is called."""
+
+    @on_arrays
+    def loss_and_kl(frames: Tensor, lengths: Tensor, eps: Tensor) -> dict[str, Tensor]:
+        loss, kl = run_model(weights, frames, lengths, eps, 1.0)[:2]
+        return {"loss": loss, "KL": kl}
+
+    def score() -> Score:
+        rng, totals = np.random.default_rng(0), np.zeros(2)  # Fixed noise, so two calls agree.
+        for frames, lengths in vrnn_batches.in_order_of_length(sequences):
+            terms = loss_and_kl(frames, lengths, draw_eps(weights, frames, rng))
+            totals += lengths.sum() * np.array([-terms["loss"], terms["KL"]])
+        return Score(*map(float, totals / sum(map(len, sequences))))
+
+    return score
+
+
 def evaluate(weights: Weights, sequences: Sequence[np.ndarray]) -> Score:
-    """The bound on whole sequences. The noise is always the same, so that two calls agree."""
-
-    def loss_and_kl(frames: tf.Tensor, lengths: tf.Tensor, eps: tf.Tensor) -> tf.Tensor:
-        return tf.stack(run_model(weights, frames, lengths, eps, 1.0)[:2])
-
-    traced = tf.function(loss_and_kl).get_concrete_function(*batch_signature(weights))
-    rng, totals = np.random.default_rng(0), np.zeros(2)
-    for frames, lengths in vrnn_batches.in_order_of_length(sequences):
-        totals += (
-            traced(*map(tf.constant, (frames, lengths, draw_eps(weights, frames, rng)))).numpy()
-            * lengths.sum()
-        )
-    loss, kl = totals / sum(map(len, sequences))
-    return Score(-float(loss), float(kl))
+    return scorer(weights, sequences)()
 
 
 def explain(weights: Weights, sequences: Sequence[np.ndarray], seed: int = SEED) -> Step:
     """Every step of the model on these sequences, for plotting."""
     frames, lengths = vrnn_batches.pad(sequences)
     eps = draw_eps(weights, frames, np.random.default_rng(seed))
-    return run_model(weights, tf.constant(frames), tf.constant(lengths), tf.constant(eps), 1.0)[3]
+    return run_model(weights, *as_tensors(frames, lengths, eps), 1.0)[3]
 
 
+def kl_by_coordinate(weights: Weights, sequences: Sequence[np.ndarray]) -> np.ndarray:
+    """The mean KL of each coordinate of z, largest first."""
+    # A new last axis of size 1 leaves `gaussian_kl` nothing to sum over.
+    prior_mu, prior_sigma, posterior_mu, posterior_sigma = (
+        part[..., None] for part in explain(weights, sequences)[:4]
+    )
+    kls = np.asarray(gaussian_kl(posterior_mu, posterior_sigma, prior_mu, prior_sigma))
+    unpadded = np.concatenate(
+        [row[: len(frames)] for row, frames in zip(kls, sequences, strict=True)]
+    )
+    return np.sort(unpadded.mean(axis=0))[::-1]
+
+
+ACTIVE_KL = 0.02  # Nats a frame. Below this, we say that a coordinate is not in use.
 models: dict[str, Weights] = {}
 
 
@@ -1485,14 +2041,14 @@ def trained(*names: str) -> bool:
     return not missing
 
 
-# %% [markdown]
+# %% [markdown] tags=["full", "pytorch"]
 # ### A tiny run that must overfit
 #
 # A model that cannot memorise one sequence has a bug, and this finds it in seconds. The loss should fall from about 2.9
 # to **below −4**. It can never pass −7.37, which is what the floor on $\sigma$ allows for two channels. The KL should
 # end near 0: with only one sequence in the world, $z$ has nothing to tell.
 
-# %%
+# %% tags=["full", "pytorch"]
 TRAINING = (*MODEL, "train_step")
 
 if ready(*TRAINING):
@@ -1504,19 +2060,20 @@ if ready(*TRAINING):
         "On the toy sequence, the loss and sigma fall steadily. The KL ends near 0.",
     )
 
-# %% [markdown]
+# %% [markdown] tags=["full", "pytorch"]
 # ### Real speech
 #
 # Each update sees a batch of short excerpts, cut from the clips at random places. This takes about a minute.
 #
 # We quote the bound **per audio sample**, which is the bound per frame divided by 80; higher is better. A model that
-# knew only the overall loudness would get about −1.42. Expect **about 0.63** on the dev set, with a KL of **about 17
-# nats a frame**. The training loss will look worse than that: an excerpt starts with no past to go on, and excerpts
-# catch less of the easy silence at the ends of a clip. Notice that the KL *rises*, as the model learns that $z$ is
-# worth paying for.
+# knew only the overall loudness would get about −1.42. The training loss will look worse than the dev bound: an excerpt
+# starts with no past to go on, and excerpts catch less of the easy silence at the ends of a clip.
+#
+# Read the loss as the length of a message. The KL is the cost of telling $z_t$, and the reconstruction term is the cost
+# of then telling the frame. Notice that the KL *rises*, as the model learns that $z$ is worth paying for.
 
 
-# %%
+# %% tags=["full", "pytorch"]
 def speech_shapes(kind: str) -> dict[str, tuple[int, int]]:
     """A rival has fewer layers than the VRNN, so its LSTM is widened to as many weights."""
 
@@ -1531,18 +2088,22 @@ def speech_shapes(kind: str) -> dict[str, tuple[int, int]]:
 
 
 def train_on_speech(
-    kind: str, clips: Sequence[fsdd.Clip], seed: int = SEED
+    kind: str, clips: Sequence[fsdd.Clip], seed: int = SEED, dev: Sequence[np.ndarray] = ()
 ) -> tuple[Weights, History]:
     weights = new_weights(speech_shapes(kind), seed)
     batches = vrnn_batches.speech_crops([clip.samples for clip in clips], BATCH, CROP, seed)
-    return weights, train(kind, weights, batches, SPEECH_UPDATES, LEARNING_RATE, WARM_UP, seed)
+    score = scorer(weights, dev)
+    watch = (lambda: score().bound / fsdd.FRAME) if dev else None
+    return weights, train(
+        kind, weights, batches, SPEECH_UPDATES, LEARNING_RATE, WARM_UP, seed, watch
+    )
 
 
 def dev_figure(arrays: dict[str, np.ndarray], passes: Callable[..., bool]) -> float | None:
     """How saved weights are judged: by your own bound, once its checks pass."""
     if not passes(*MODEL):
         return None
-    weights = {name: tf.Variable(array, dtype=tf.float32) for name, array in arrays.items()}
+    weights = {name: tensor(array) for name, array in arrays.items()}
     return (
         evaluate(weights, [fsdd.to_frames(clip.samples) for clip in fsdd.load().dev]).bound
         / fsdd.FRAME
@@ -1551,9 +2112,11 @@ def dev_figure(arrays: dict[str, np.ndarray], passes: Callable[..., bool]) -> fl
 
 histories: dict[str, History] = {}
 scores: dict[str, Score] = {}
+tried: dict[str, History] = {}
 
+# %% tags=["full", "pytorch"]
 if ready(*TRAINING):
-    models["VRNN"], histories["VRNN"] = train_on_speech("VRNN", speech.train)
+    models["VRNN"], histories["VRNN"] = train_on_speech("VRNN", speech.train, SEED, dev_speech)
     scores["VRNN"] = evaluate(models["VRNN"], dev_speech)
     print(
         f"Dev bound: {scores['VRNN'].bound / fsdd.FRAME:.3f} nats a sample. "
@@ -1564,39 +2127,91 @@ if ready(*TRAINING):
         "On speech the loss, the reconstruction term and sigma fall, "
         "while the KL and the size of the means rise.",
     )
+    tried[f"{len(tried) + 1}: state {STATE}, hidden {HIDDEN}, z {LATENT}"] = histories["VRNN"]
+    vrnn_plots.dev_curves(tried, kl_by_coordinate(models["VRNN"], dev_speech[::5]), ACTIVE_KL)
     save_weights(models["VRNN"])
 
-# %% [markdown]
-# ### The trained result
+# %% [markdown] tags=["full", "pytorch"]
+# ### The trained result: your decision
 #
-# **15 points**
+# **<%= points("trained_result") %> points**
 #
-# The cell above saved your weights. They are marked on the same bound, over the 300 test clips. Sizes are read from the
-# file, so tune them as you like, but judge by the dev set. The frame size, the scaling of the data and the floor on
-# $\sigma$ are fixed, because changing them would change what a nat means. The check below estimates your points from
-# the dev clips. A worse run never replaces better weights.
+# The cell above saved your weights. They are marked on the same bound, over the 300 test clips, and the check below
+# estimates your points from the dev clips. The given settings earn about two thirds. **One well-chosen change earns the
+# rest**, with a run that takes no longer. Read the figures above before you touch anything:
+#
+# | If this held the model back | you would see |
+# | --- | --- |
+# | Too few updates | A dev bound that still climbs steeply at the end |
+# | Overfitting | A dev bound that falls while the training loss improves |
+# | Too high a learning rate | A loss that jumps up and has to recover |
+# | A decoder that ignores $z$ | Little KL, and most coordinates of $z$ not in use |
+# | A bottleneck | Some part of the model working flat out, with nothing to spare |
+#
+# Change a setting, run the settings cell, and run the cell above again. Each run adds its dev curve to the figure, and a
+# worse run never replaces better weights. Settle this before you go on: the figures in the text below are for a model
+# that earns all the points, and part <%= number("Experiments") %> trains its rivals with your settings.
+#
+# Sizes are read from the saved file. The frame size, the scaling of the data and the floor on $\sigma$ are fixed,
+# because changing them would change what a nat means.
 
-# %% nbgrader={"grade": true, "grade_id": "check_trained_result", "locked": true, "points": 15, "schema_version": 3, "solution": false}
+# %% tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "check_trained_result", "locked": true, "points": 15, "schema_version": 3, "solution": false}
 check("trained_result")
 
+# %% [markdown] tags=["full", "pytorch"]
+# ## <%= section("Generation") %>
+
+# %% [markdown] tags=["lab"]
+# ## <%= section("Make it speak") %>
+#
+# Time to train. The loop is provided: it walks your `vrnn_step` along each word, and adds up the costs that your three
+# functions give. The networks are also told which digit is being said. This takes about half a minute, and you can start
+# on the next exercise meanwhile.
+#
+# The loss should fall from about 190 nats a frame to **below 70**. Notice that the KL *rises* at first, as the model
+# learns that $z$ is worth paying for.
+
+# %% tags=["lab"]
+TRAINING = (*CELL, "gaussian_kl", "gaussian_nll", "bernoulli_nll")
+networks = None
+
+
+def cell_for(digits: list[int]) -> Cell:
+    return Cell(reparameterize=reparameterize, **networks.parts(digits))
+
+
+if ready(*TRAINING):
+    networks = vrnn_lab.Networks(SEED)
+    costs = vrnn_lab.Costs(gaussian_kl, gaussian_nll, bernoulli_nll)
+    history = vrnn_lab.train(networks, words, UPDATES, SEED, cell_for, vrnn_step, costs)
+    vrnn_plots.curves(
+        {SPEAKER: history}, "The loss and the reconstruction term fall, and the KL rises."
+    )
+
 # %% [markdown]
-# ## 7. Generation
+# ### <%= exercise("sample_step", "medium", 15) %>
 #
-# ### Exercise: `sample_step`
+# To make something new, follow the three-line story of part <%= number("The data and the idea") %>. There is no frame to
+# look at now, and all the randomness is handed to you:
 #
-# **5 points** · medium · about 15 minutes
+# | Noise | Is for |
+# | --- | --- |
+# | `eps_z` | $z_t$ |
+# | `eps_x` | The frame's real channels |
+# | `uniform` | Its signs. Each is +1 where `uniform` is **below** its probability of being +1, and −1 elsewhere |
 #
-# To make something new, follow the three-line story of part 1. There is no frame to look at now, so **the encoder takes
-# no part**. This is what the KL paid for: it kept the prior close to what the decoder was trained on.
+# The frame is the real channels followed by the signs.
 #
-# 1. Sample $z_t$ from the prior, with the noise `eps_z`.
-# 2. Decode it. Sample the real channels from the decoder's Gaussian, with the noise `eps_x`. Each sign is +1 where
-#    `uniform` is **below** its probability of being +1, and −1 elsewhere.
-# 3. The frame is the real channels followed by the signs. Feed that frame and that $z_t$ to the recurrence.
+# <details><summary>Hint: What do I give the encoder?</summary>
+#
+# Does the story mention it?
+#
+# </details>
 #
 # <details><summary>Hint: The signs are wrong</summary>
 #
-# `uniform` lies between 0 and 1, and a logit does not. `tf.where` chooses between two values.
+# `uniform` lies between 0 and 1, and a logit does not. <% if full %>`tf.where`<% else %>`torch.where`<% endif %> chooses
+# between two values.
 #
 # </details>
 #
@@ -1607,17 +2222,17 @@ check("trained_result")
 # </details>
 
 
-# %% nbgrader={"grade": false, "grade_id": "sample_step", "locked": false, "schema_version": 3, "solution": true}
+# %% tags=["full"] nbgrader={"grade": false, "grade_id": "sample_step", "locked": false, "schema_version": 3, "solution": true}
 def sample_step(
     state: State,
-    eps_z: Float[tf.Tensor, "batch latent"],
-    eps_x: Float[tf.Tensor, "batch real"],
-    uniform: Float[tf.Tensor, "batch signs"],
+    eps_z: Float[Tensor, "batch latent"],
+    eps_x: Float[Tensor, "batch real"],
+    uniform: Float[Tensor, "batch signs"],
     cell: Cell,
 ) -> tuple[
-    Float[tf.Tensor, "batch channels"],
-    Float[tf.Tensor, "batch real"],
-    Float[tf.Tensor, "batch real"],
+    Float[Tensor, "batch channels"],
+    Float[Tensor, "batch real"],
+    Float[Tensor, "batch real"],
     State,
 ]:
     """Invent one frame. Returns (frame, the decoder's mu, the decoder's sigma, the next state)."""
@@ -1634,13 +2249,41 @@ def sample_step(
     # END SOLUTION
 
 
-# %% nbgrader={"grade": true, "grade_id": "check_sample_step", "locked": true, "points": 5, "schema_version": 3, "solution": false}
+# %% tags=["pytorch", "lab"] nbgrader={"grade": false, "grade_id": "sample_step", "locked": false, "schema_version": 3, "solution": true}
+def sample_step(
+    state: State,
+    eps_z: Float[Tensor, "batch latent"],
+    eps_x: Float[Tensor, "batch real"],
+    uniform: Float[Tensor, "batch signs"],
+    cell: Cell,
+) -> tuple[
+    Float[Tensor, "batch channels"],
+    Float[Tensor, "batch real"],
+    Float[Tensor, "batch real"],
+    State,
+]:
+    """Invent one frame. Returns (frame, the decoder's mu, the decoder's sigma, the next state)."""
+    # BEGIN SOLUTION
+    h, _ = state
+    # Concept: the sample from the prior
+    z = cell.reparameterize(*cell.prior(h), eps_z)
+    z_features = cell.phi_z(z)
+    mu, sigma, logits = cell.decoder(z_features, h)
+    # Concept: the sampled signs
+    signs = torch.where(uniform < torch.sigmoid(logits), 1.0, -1.0)
+    frame = torch.cat([cell.reparameterize(mu, sigma, eps_x), signs], dim=-1)
+    return frame, mu, sigma, cell.recurrence(cell.phi_x(frame), z_features, state)
+    # END SOLUTION
+
+
+# %% tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "check_sample_step", "locked": true, "points": 6, "schema_version": 3, "solution": false}
 check("sample_step")
 
-# %% [markdown]
-# ### Exercise: `generate`
-#
-# **5 points** · medium · about 15 minutes
+# %% tags=["lab"] nbgrader={"grade": true, "grade_id": "check_sample_step", "locked": true, "points": 20, "schema_version": 3, "solution": false}
+check("sample_step")
+
+# %% [markdown] tags=["full", "pytorch"]
+# ### <%= exercise("generate", "medium", 15) %>
 #
 # Generation can start from nothing, from one frame, or from the beginning of a real recording. All three are the same
 # procedure. First **prime** the state: let the model observe the given frames, of which there may be none. Then let it
@@ -1654,8 +2297,8 @@ check("sample_step")
 #                                           frame, mu, sigma of each, stacked along time
 # ```
 #
-# `observe` and `imagine` will be your `vrnn_step` and `sample_step`, with the cell and fresh noise filled in. This
-# function is never traced, so Python's loops and lists are fine.
+# `observe` and `imagine` will be your `vrnn_step` and `sample_step`, with the cell and fresh noise filled
+# in.<% if full %> This function is never traced, so Python's loops and lists are fine.<% endif %>
 #
 # <details><summary>Hint: Right without a primer, wrong with one</summary>
 #
@@ -1665,22 +2308,23 @@ check("sample_step")
 #
 # <details><summary>Hint: The shapes are wrong</summary>
 #
-# `tf.stack` makes a new axis wherever you tell it to. The primer is not part of the result.
+# <% if full %>`tf.stack`<% else %>`torch.stack`<% endif %> makes a new axis wherever you tell it to. The primer is not
+# part of the result.
 #
 # </details>
 
 
-# %% nbgrader={"grade": false, "grade_id": "generate", "locked": false, "schema_version": 3, "solution": true}
+# %% tags=["full"] nbgrader={"grade": false, "grade_id": "generate", "locked": false, "schema_version": 3, "solution": true}
 def generate(
-    observe: Callable[[tf.Tensor, State], State],
-    imagine: Callable[[State], tuple[tf.Tensor, tf.Tensor, tf.Tensor, State]],
-    primer: Float[tf.Tensor, "batch given channels"],
+    observe: Callable[[Tensor, State], State],
+    imagine: Callable[[State], tuple[Tensor, Tensor, Tensor, State]],
+    primer: Float[Tensor, "batch given channels"],
     state: State,
     num: int,
 ) -> tuple[
-    Float[tf.Tensor, "batch num channels"],
-    Float[tf.Tensor, "batch num real"],
-    Float[tf.Tensor, "batch num real"],
+    Float[Tensor, "batch num channels"],
+    Float[Tensor, "batch num real"],
+    Float[Tensor, "batch num real"],
 ]:
     """(frames, mus, sigmas) of the `num` steps that follow the primer. `num` is at least 1.
 
@@ -1700,15 +2344,45 @@ def generate(
     # END SOLUTION
 
 
-# %% nbgrader={"grade": true, "grade_id": "check_generate", "locked": true, "points": 5, "schema_version": 3, "solution": false}
+# %% tags=["pytorch"] nbgrader={"grade": false, "grade_id": "generate", "locked": false, "schema_version": 3, "solution": true}
+def generate(
+    observe: Callable[[Tensor, State], State],
+    imagine: Callable[[State], tuple[Tensor, Tensor, Tensor, State]],
+    primer: Float[Tensor, "batch given channels"],
+    state: State,
+    num: int,
+) -> tuple[
+    Float[Tensor, "batch num channels"],
+    Float[Tensor, "batch num real"],
+    Float[Tensor, "batch num real"],
+]:
+    """(frames, mus, sigmas) of the `num` steps that follow the primer. `num` is at least 1.
+
+    `observe(x, state)` gives the next state. `imagine(state)` gives (frame, mu, sigma, the next
+    state).
+    """
+    # BEGIN SOLUTION
+    for t in range(primer.shape[1]):
+        state = observe(primer[:, t], state)
+    frames, mus, sigmas = [], [], []
+    for _ in range(num):
+        frame, mu, sigma, state = imagine(state)
+        frames.append(frame)
+        mus.append(mu)
+        sigmas.append(sigma)
+    return torch.stack(frames, dim=1), torch.stack(mus, dim=1), torch.stack(sigmas, dim=1)
+    # END SOLUTION
+
+
+# %% tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "check_generate", "locked": true, "points": 5, "schema_version": 3, "solution": false}
 check("generate")
 
-# %% [markdown]
+# %% [markdown] tags=["full", "pytorch"]
 # First the toy model, whose right answer we know. Primed on the first 1 or 7 frames of its sine wave, it should carry
 # on from that point, along the dots. It is fed its own noisy output, so it may slip a little near the end.
 
 
-# %%
+# %% tags=["full", "pytorch"]
 def dream(
     weights: Weights,
     num: int,
@@ -1716,25 +2390,27 @@ def dream(
     count: int = 1,
     noise: float = 1.0,
     seed: int = SEED,
+    temperature: float = 1.0,
 ) -> list[np.ndarray]:
     """Frames, mus and sigmas of `count` continuations of a [given, channels] primer. `noise` scales
-    eps_x.
+    eps_x, and `temperature` scales eps_z.
     """
     cell, rng = build_cell(weights), np.random.default_rng(seed)
     channels, real = weights["phi_x_weight"].shape[0], weights["decoder_mu_bias"].shape[0]
 
-    def normal(width: int) -> tf.Tensor:
-        return tf.constant(rng.standard_normal((count, width)), tf.float32)
+    def normal(width: int) -> Tensor:
+        return tensor(rng.standard_normal((count, width)))
 
-    def observe(x: tf.Tensor, state: State) -> State:
+    def observe(x: Tensor, state: State) -> State:
         return vrnn_step(x, state, normal(latent_size(weights)), cell)[1]
 
-    def imagine(state: State) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor, State]:
-        uniform = tf.constant(rng.random((count, channels - real)), tf.float32)
-        return sample_step(state, normal(latent_size(weights)), noise * normal(real), uniform, cell)
+    def imagine(state: State) -> tuple[Tensor, Tensor, Tensor, State]:
+        uniform = tensor(rng.random((count, channels - real)))
+        eps_z = temperature * normal(latent_size(weights))
+        return sample_step(state, eps_z, noise * normal(real), uniform, cell)
 
     given = np.zeros((0, channels)) if primer is None else primer
-    primers = tf.constant(np.repeat(given[None], count, axis=0), tf.float32)
+    primers = tensor(np.repeat(given[None], count, axis=0))
     return [
         np.asarray(part)
         for part in generate(observe, imagine, primers, blank_state(weights, primers), num)
@@ -1760,20 +2436,20 @@ if ready(*GENERATION) and trained("toy"):
         dots={"data": toy_frames[:, 0]},
     )
 
-# %% [markdown]
+# %% [markdown] tags=["full", "pytorch"]
 # ### Listen
 #
-# **Turn your volume down first, and do not expect words.** A minute of training gives a muffled murmur under a layer of
-# hiss, which swells and fades at about the pace of syllables. It has no steady pitch, and above 1 kHz it is plain
-# noise. The paper's models were far larger, and trained on far more speech. Its figures are for other data and other
+# **Turn your volume down first, and do not expect words yet**: those come in part <%= number("Make it speak") %>. A minute
+# of training on raw samples gives a muffled murmur under a layer of hiss, which swells and fades at about the pace of
+# syllables. The paper's models were far larger, and trained on far more speech. Its figures are for other data and other
 # frames, so they cannot be compared with yours.
 #
 # First, reconstruction: the encoder hears each frame, and we play the decoder's means. This is the part of the sound
 # that passes through $z$.
 
-# %%
+# %% tags=["full", "pytorch"]
 if ready(*TRAINING) and trained("VRNN"):
-    listen(
+    vrnn_plots.listen(
         {
             "A real “7”": example_frames,
             "Its reconstruction": explain(models["VRNN"], [example_frames]).mu.numpy(),
@@ -1782,14 +2458,14 @@ if ready(*TRAINING) and trained("VRNN"):
         "which keeps the outline and the low bands and loses the high ones.",
     )
 
-# %% [markdown]
+# %% [markdown] tags=["full", "pytorch"]
 # Now generation. Change `seed` to hear others. The *means* leave out the noise that the decoder adds to each sample.
 
-# %%
+# %% tags=["full", "pytorch"]
 if ready(*GENERATION) and trained("VRNN"):
     opening = example_frames[: len(example_frames) // 2]
     babble, babble_means = dream(models["VRNN"], 100, seed=1)[:2]
-    listen(
+    vrnn_plots.listen(
         {
             "From nothing": babble,
             "The same, means only": babble_means,
@@ -1802,11 +2478,11 @@ if ready(*GENERATION) and trained("VRNN"):
         "Each has a strong band below 1 kHz, with noise above it.",
     )
 
-# %% [markdown]
+# %% [markdown] tags=["full", "pytorch"]
 # To try your own voice, record a word as a WAV file and put its path in `MY_WAV` in the settings. (On Colab, upload it
 # with the Files panel.) The model knows only six speakers, so expect a lower bound.
 
-# %%
+# %% tags=["full", "pytorch"]
 if MY_WAV and ready(*GENERATION) and trained("VRNN"):
     try:
         my_frames = fsdd.to_frames(fsdd.read_wav(MY_WAV))[:500]  # The first five seconds.
@@ -1817,7 +2493,7 @@ if MY_WAV and ready(*GENERATION) and trained("VRNN"):
             f"Bound: {evaluate(models['VRNN'], [my_frames]).bound / fsdd.FRAME:.3f} nats a sample."
         )
         my_opening = my_frames[: len(my_frames) // 2]
-        listen(
+        vrnn_plots.listen(
             {
                 "You": my_frames,
                 "Reconstructed": explain(models["VRNN"], [my_frames]).mu.numpy(),
@@ -1828,8 +2504,8 @@ if MY_WAV and ready(*GENERATION) and trained("VRNN"):
             "Your recording, its reconstruction, and the model's continuation of its first half.",
         )
 
-# %% [markdown]
-# ## 8. Experiments
+# %% [markdown] tags=["full", "pytorch"]
+# ## <%= section("Experiments") %>
 #
 # ### What is $z$ worth?
 #
@@ -1846,19 +2522,22 @@ if MY_WAV and ready(*GENERATION) and trained("VRNN"):
 # every frame is first rotated by the discrete cosine transform, so that its channels are 80 frequencies in place of 80
 # moments. A rotation keeps volumes, so its likelihood is exact and in the same nats. Which do you expect to win?
 #
-# Three more runs take about two minutes. Expect about **0.52** nats a sample for VRNN-I and **0.05** for the RNN.
+# Three more runs take about two minutes. With settings that earn all the points, expect about **0.63** nats a sample for
+# the VRNN, **0.53** for VRNN-I and **0.04** for the RNN.
 
 
-# %%
+# %% tags=["full", "pytorch"]
 def to_frequencies(frames: np.ndarray) -> np.ndarray:
     return dct(frames, norm="ortho")
 
 
-def train_on_frequencies(clips: Sequence[fsdd.Clip], seed: int = SEED) -> tuple[Weights, History]:
-    weights = new_weights(speech_shapes("RNN"), seed)
+def train_on_frequencies(
+    clips: Sequence[fsdd.Clip], seed: int = SEED, kind: str = "RNN"
+) -> tuple[Weights, History]:
+    weights = new_weights(speech_shapes(kind), seed)
     crops = vrnn_batches.speech_crops([clip.samples for clip in clips], BATCH, CROP, seed)
     batches = ((to_frequencies(frames), lengths) for frames, lengths in crops)
-    return weights, train("RNN-DCT", weights, batches, SPEECH_UPDATES, LEARNING_RATE, seed=seed)
+    return weights, train(f"{kind}-DCT", weights, batches, SPEECH_UPDATES, LEARNING_RATE, seed=seed)
 
 
 if ready(*TRAINING) and trained("VRNN"):
@@ -1878,7 +2557,7 @@ if ready(*TRAINING) and trained("VRNN"):
         "The plain RNN's loss stays far above the other three, and its sigma is the largest.",
     )
 
-# %%
+# %% tags=["full", "pytorch"]
 if ready(*GENERATION) and trained("VRNN", "VRNN-I", "RNN", "RNN-DCT"):
     opening = example_frames[: len(example_frames) // 3]
     voices = {
@@ -1887,24 +2566,22 @@ if ready(*GENERATION) and trained("VRNN", "VRNN-I", "RNN", "RNN-DCT"):
     voices["RNN-DCT"] = idct(
         dream(models["RNN-DCT"], 75, to_frequencies(opening), seed=4)[0], norm="ortho"
     )
-    listen(
+    vrnn_plots.listen(
         voices,
         "Four continuations of one word. "
         "The RNN's spectrogram is even from top to bottom, like white noise.",
     )
 
-# %% [markdown]
-# ### Question 1: Reading the comparison
-#
-# **5 points** · about 10 minutes
+# %% [markdown] tags=["full", "pytorch"]
+# ### <%= question("reading_the_comparison", "Reading the comparison", "five to seven sentences") %>
 #
 # (a) Two of your four figures are exact and two are bounds. What, if anything, do they prove about the true likelihood
 # of the VRNN against that of the RNN, of VRNN-I, and of RNN-DCT? (b) What can the plain RNN not represent? Use the
-# spectrograms, and say how $z$ and the rotation each get round it. Quote your numbers. Five to seven sentences.
+# spectrograms, and say how $z$ and the rotation each get round it. Quote your numbers.
 
-# %% [markdown] nbgrader={"grade": true, "grade_id": "reading_the_comparison", "locked": false, "points": 5, "schema_version": 3, "solution": true}
+# %% [markdown] tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "reading_the_comparison", "locked": false, "points": 3, "schema_version": 3, "solution": true}
 # (a) The VRNN's true log-likelihood is at least its bound, and the bound (about 0.63 nats a sample) is already above
-# the RNN's exact figure (about 0.05), so the VRNN is the better model of these clips. Two lower bounds prove nothing
+# the RNN's exact figure (about 0.04), so the VRNN is the better model of these clips. Two lower bounds prove nothing
 # about the order of the true values: VRNN-I's lower figure might come from a looser bound. Nor does a bound below an
 # exact value (RNN-DCT, about 0.73) prove that the VRNN is worse, since the size of the gap is unknown. (b) Given the
 # past, the RNN draws the 80 samples of a frame independently, so whatever it cannot predict becomes white noise, which
@@ -1912,17 +2589,26 @@ if ready(*GENERATION) and trained("VRNN", "VRNN-I", "RNN", "RNN-DCT"):
 # at each frequency is correlated noise in time. A fixed rotation gains as much as z does, which suggests that most of
 # the VRNN's lead here is correlation within a frame.
 #
-# Rubric: 1 for "a bound above an exact value settles it". 1 for "the other two comparisons are not settled", judged by
-# the student's own figures. 1 for independence within a frame, tied to the flat spectrum. 1 for how a shared z
-# correlates the samples. 1 for how the rotation does.
+# Rubric:
+# - 1 point: A bound above an exact value settles the order; the other comparisons do not, judged by their own figures.
+#   For the student: What a lower bound can and cannot prove.
+# - 1 point: The RNN draws a frame's samples independently, which shows as a flat spectrum.
+#   For the student: The plain RNN's limit, and where it shows.
+# - 1 point: Says how a shared z, and how the rotation, each correlate the samples.
+#   For the student: The two ways round that limit.
 
-# %% [markdown]
+# %% [markdown] tags=["full", "pytorch"]
+# RNN-DCT had an advantage that the VRNN lacked, so the fair match gives both the rotated frames. Over five seeds,
+# **VRNN-DCT** reaches a dev bound of @VD@ nats a sample, against @RD@ for RNN-DCT. @VDTEXT@ To see for yourself, call
+# `train_on_frequencies(speech.train, kind="VRNN")`. Only the model of raw frames is marked.
+#
 # ### Where does the model spend its nats?
 #
 # As in the paper, we draw the KL of each frame under the waveform, along with how far the encoder's mean has moved
-# since the frame before. The waveform is the three words of part 1, joined end to end.
+# since the frame before. The waveform is the three words of part <%= number("The data and the idea") %>, joined end to
+# end.
 
-# %%
+# %% tags=["full", "pytorch"]
 if ready(*TRAINING) and trained("VRNN", "VRNN-I"):
     three_words = np.concatenate([example_frames, dev_speech[5], dev_speech[-1]])
     frame_kls, mean_moves = {}, {}
@@ -1936,16 +2622,14 @@ if ready(*TRAINING) and trained("VRNN", "VRNN-I"):
         ]
     vrnn_plots.kl_along(three_words, fsdd.RATE, frame_kls, mean_moves)
 
-# %% [markdown]
-# ### Question 2: The KL along a waveform
-#
-# **5 points** · about 10 minutes
+# %% [markdown] tags=["full", "pytorch"]
+# ### <%= question("kl_along_a_waveform", "The KL along a waveform", "four to six sentences") %>
 #
 # Where is the VRNN's KL high, and where is it low? Does it simply follow the loudness? Explain what you see in terms of
 # what the prior and the encoder each know. Then compare the two models at the joins between words, and explain any
-# difference. Four to six sentences.
+# difference.
 
-# %% [markdown] nbgrader={"grade": true, "grade_id": "kl_along_a_waveform", "locked": false, "points": 5, "schema_version": 3, "solution": true}
+# %% [markdown] tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "kl_along_a_waveform", "locked": false, "points": 2, "schema_version": 3, "solution": true}
 # The KL is the information about this frame that the encoder sends and that the prior, knowing only the past, lacked.
 # It is lowest in the hiss at the start of "seven", where the samples are nearly independent and the decoder's own noise
 # describes them as well as z could. It is high in voiced sound, even the quiet hum of the "n", because there a few
@@ -1953,47 +2637,25 @@ if ready(*TRAINING) and trained("VRNN", "VRNN-I"):
 # fading word its learned prior is narrow, and a new voice takes it by surprise. VRNN-I's prior is always the same, so
 # it is never confident and never that surprised, but it also cannot use the past to make an expected z cheap.
 #
-# Rubric: 1 for a correct description of the student's own plot, loudness included. 2 for the KL as what the encoder
-# knows and the prior does not, applied to a high and a low stretch. 1 for "only the learned prior depends on the past".
-# 1 for an account of the joins that their plot supports.
+# Rubric:
+# - 1 point: The KL is what the encoder knows and the prior does not, applied to a high and a low stretch of their plot.
+#   For the student: What the KL of a frame measures, and whether that is loudness.
+# - 1 point: Only the learned prior depends on the past, with an account of the joins that their plot supports.
+#   For the student: The two priors at the joins between words.
 
-# %% [markdown]
-# ### Question 3: A loss too good to be true
-#
-# **5 points** · about 10 minutes
-#
-# A friend's `vrnn_step` runs the recurrence first, and gives the *new* `h` to the prior. Their KL is nearly zero, their
-# reconstructions are excellent and their loss is far below yours, on held-out clips too. Explain all three
-# observations. Is their loss still a bound on the likelihood? What will their generated speech be like, and why? Three
-# to five sentences.
-
-# %% [markdown] nbgrader={"grade": true, "grade_id": "too_good_to_be_true", "locked": false, "points": 5, "schema_version": 3, "solution": true}
-# The new h has seen x_t and z_t, so the prior can copy the encoder, and the KL falls to nearly zero however much z
-# holds. With information free, the encoder passes the whole frame through z and the decoder shrinks sigma, which gives
-# excellent reconstructions and a very low loss. Held-out clips leak in the same way, so this is not overfitting and no
-# held-out set reveals it. The loss bounds nothing: a "prior" that depends on the frame that it is to generate does not
-# define a normalised distribution over sequences. In generation there is no x_t to read, so the prior gets a state that
-# it was never trained to predict from, z does not resemble what the decoder knows, and the output is poor.
-#
-# Rubric: 1: the frame leaks into the prior, which matches the encoder. 1: so information in z is free, and
-# reconstruction becomes near perfect. 1: held-out data leaks equally. 1: not a bound, with a reason. 1: generation
-# fails because the frame is not available.
-
-# %% [markdown]
+# %% [markdown] tags=["full", "pytorch"]
 # ### Handwriting, and posterior collapse
 #
 # There is a cheap way to make the KL zero: let the encoder copy the prior, and let the decoder ignore $z$. This is
-# **posterior collapse**. It is tempting early in training, when $z$ is still noise to the decoder but already costs
-# nats. And it is hard to escape, since neither network gains by changing unless the other does. It can strike each
-# coordinate of $z$ separately.
+# **posterior collapse**, and it can strike each coordinate of $z$ separately.
 #
 # On speech the KL stayed large, because 80 correlated samples give $z$ plenty to do. A pen's next move is two numbers
 # that the past predicts well. **KL warm-up** (Bowman et al., 2016; Sønderby et al., 2016) raises `kl_weight` from 0 to
-# 1 over the first part of training, so that the decoder learns to use $z$ before the bill arrives. We train the same
-# model twice, without and with it, in under a minute. Both are then scored with the full KL.
+# 1 over the first part of training. We train the same model twice, without and with it, in about a minute. Both are then
+# scored with the full KL.
 
 
-# %%
+# %% tags=["full", "pytorch"]
 def train_on_pen(
     drawings: Sequence[np.ndarray], warm_up: float, seed: int = SEED
 ) -> tuple[Weights, History]:
@@ -2006,21 +2668,7 @@ def train_on_pen(
     )
 
 
-def kl_by_coordinate(weights: Weights, sequences: Sequence[np.ndarray]) -> np.ndarray:
-    """The mean KL of each coordinate of z, largest first."""
-    # A new last axis of size 1 leaves `gaussian_kl` nothing to sum over.
-    prior_mu, prior_sigma, posterior_mu, posterior_sigma = (
-        part[..., None] for part in explain(weights, sequences)[:4]
-    )
-    kls = np.asarray(gaussian_kl(posterior_mu, posterior_sigma, prior_mu, prior_sigma))
-    unpadded = np.concatenate(
-        [row[: len(frames)] for row, frames in zip(kls, sequences, strict=True)]
-    )
-    return np.sort(unpadded.mean(axis=0))[::-1]
-
-
 PEN_RUNS = {"no warm-up": 0.0, "warm-up": 0.5}
-ACTIVE_KL = 0.02  # Nats a frame. Below this, we call a coordinate collapsed.
 
 if ready(*TRAINING):
     pen_histories, coordinate_kls = {}, {}
@@ -2038,12 +2686,12 @@ if ready(*TRAINING):
     )
     vrnn_plots.kl_bars(coordinate_kls, ACTIVE_KL)
 
-# %% [markdown]
+# %% [markdown] tags=["full", "pytorch"]
 # Now let both models write. Each drawing stops when the model raises its own "end" sign. In the last row, it is given
 # the beginning of a real character, in black, and finishes it in eight ways. Expect strokes, corners and hooks that
 # could belong to some alphabet, more than letters that you know. `noise` below 1 steadies the hand.
 
-# %%
+# %% tags=["full", "pytorch"]
 if ready(*GENERATION) and trained(*PEN_RUNS):
     pages = {"People": some_drawings}
     for name in PEN_RUNS:
@@ -2057,16 +2705,14 @@ if ready(*GENERATION) and trained(*PEN_RUNS):
         {"Primed": 10},
     )
 
-# %% [markdown]
-# ### Question 4: Posterior collapse
-#
-# **5 points** · about 10 minutes
+# %% [markdown] tags=["full", "pytorch"]
+# ### <%= question("posterior_collapse", "Posterior collapse", "four to six sentences") %>
 #
 # How many coordinates of $z$ does each handwriting model use, and what did warm-up do to the KL and to the dev bound?
 # Why does the order of events early in training matter? Does a larger KL mean a better model? And why can the training
-# losses of the two runs not be compared during the first half? Four to six sentences.
+# losses of the two runs not be compared during the first half?
 
-# %% [markdown] nbgrader={"grade": true, "grade_id": "posterior_collapse", "locked": false, "points": 5, "schema_version": 3, "solution": true}
+# %% [markdown] tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "posterior_collapse", "locked": false, "points": 3, "schema_version": 3, "solution": true}
 # Without warm-up one or two of the eight coordinates are in use, and the KL is 0.2 to 0.3 nats a frame; with it four
 # are, the KL is about 1.9, and the dev bound rises from about 0.3 to 0.5 (other runs will differ). Early on the
 # decoder cannot use z, so the only clear gradient on the encoder is the KL's, which pulls it onto the prior; a
@@ -2075,15 +2721,472 @@ if ready(*GENERATION) and trained(*PEN_RUNS):
 # and it helps only if reconstruction improves by more, so models are judged by the bound. While the weight is below 1,
 # the warm-up run's loss leaves out part of the KL, so it is lower for that reason alone and is not a bound.
 #
-# Rubric: 1: the student's own counts, KLs and bounds. 2: why collapse happens early and persists, and how warm-up
-# changes that. 1: the bound, not the KL, measures the model. 1: a down-weighted loss is not the bound.
+# Rubric:
+# - 1 point: Says why collapse happens early and persists, and how warm-up changes that.
+#   For the student: The order of events early in training.
+# - 1 point: Quotes their own counts, KLs and bounds, and judges the models by the bound and not by the KL.
+#   For the student: Your figures, and which of them measures a model.
+# - 1 point: A loss with a down-weighted KL is not the bound.
+#   For the student: The two training losses in the first half.
+
+# %% [markdown] tags=["full", "pytorch"]
+# ### An experiment of your own
+#
+# So far the questions were ours. Now ask one. `small_run` trains a small speech model in a few seconds, and gives its dev
+# bound. Pick something in `BASELINE` to change, **where you are not sure what will happen**. Some ideas:
+#
+# - Does warm-up help on speech, as it did on the pen?
+# - For the same number of frames in an update, are a few long excerpts better than many short ones?
+# - How much does the memory matter? Is a state of 2 numbers much worse than one of 32?
+#
+# Write your change and your prediction, with its reason, *before* you run anything. A wrong prediction costs nothing.
+# Each side runs with three seeds, so that you can tell an effect from luck. The six runs take about a minute.
+
+# %% tags=["full", "pytorch"]
+BASELINE = {
+    "kind": "VRNN",  # Or "VRNN-I" or "RNN".
+    "state": 32,
+    "hidden": 64,
+    "latent": 16,
+    "batch": 32,
+    "crop": 10,
+    "updates": 5 if QUICK else 800,
+    "learning_rate": 0.004,
+    "warm_up": 0.0,
+}
+
+
+def small_run(change: dict[str, Any], seed: int) -> float:
+    run = BASELINE | change
+    sizes = run["state"], run["hidden"], run["latent"]
+    weights = new_weights(layer_shapes(run["kind"], fsdd.FRAME, 0, *sizes), seed)
+    waves = [clip.samples for clip in speech.train]
+    batches = vrnn_batches.speech_crops(waves, run["batch"], run["crop"], seed)
+    schedule = run["updates"], run["learning_rate"], run["warm_up"]
+    train(f"{change or 'baseline'}, seed {seed}", weights, batches, *schedule, seed)
+    return evaluate(weights, dev_speech).bound / fsdd.FRAME
+
+
+# %% tags=["settings", "full", "pytorch"]
+# Entries of BASELINE with other values, such as {"hidden": 32}.
+MY_CHANGE = {"batch": 160, "crop": 2}  # Given: {}
+MY_PREDICTION = "Worse by 0.1: two frames cannot teach the LSTM to use a long past."  # Given: ""
+
+# %% tags=["full", "pytorch"]
+if not MY_CHANGE or MY_CHANGE.keys() - BASELINE.keys():
+    print(f"MY_CHANGE must set one or more of these, and nothing else: {', '.join(BASELINE)}.")
+elif ready(*TRAINING):
+    sides = {"baseline": {}, "my change": MY_CHANGE}
+    training.experiment(MY_PREDICTION, "dev bound", small_run, sides, seeds=1 if QUICK else 3)
+
+# %% [markdown] tags=["full", "pytorch"]
+# ### <%= question("own_experiment", "Your experiment", "four to six sentences") %>
+#
+# What did you change, what did you predict, and why? What happened? Set the gap between the two sides against the spread
+# between seeds, and say what you can conclude. Name one thing that these runs cannot tell you.
+
+# %% [markdown] tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "own_experiment", "locked": false, "points": 4, "schema_version": 3, "solution": true}
+# @OWN@
+#
+# Rubric:
+# - 1 point: States a change that tests one idea, and a prediction with a reason. It need not have come true.
+#   For the student: The question, and a reasoned prediction.
+# - 1 point: Reports the figures of both sides, and sets their gap against the spread between seeds.
+#   For the student: The evidence, and how much of it could be luck.
+# - 1 point: Draws the conclusion that the figures support, with a plausible cause.
+#   For the student: The conclusion.
+# - 1 point: Names a real limit, such as the short runs, the small model, or that these are bounds.
+#   For the student: What the runs leave open.
+
+# %% [markdown] tags=["full", "pytorch"]
+# ## <%= section("Make it speak") %>
+#
+# Your model babbles for two reasons, and neither is in your code. Nobody told it *what* to say. And it spends its nats
+# on the exact position of every ripple in the waveform, which the ear hardly notices.
+#
+# So we change the frames. Each is now one column of a spectrogram: 129 log magnitudes, every 16 ms, with the silence
+# around the word cut off. The phases are thrown away. To get a sound back, the provided `to_sound` searches for phases
+# that fit (Griffin and Lim, 1984). Here is a real word after that round trip, which is the best that your model could
+# sound.
+#
+# We also need a judge. The `recogniser` is a support vector machine that learns the digits from the real training clips,
+# and never hears a generated one.
+
+# %% tags=["full", "pytorch"]
+words, voices = vrnn_sound.words(speech.train), vrnn_sound.speakers(speech.train)
+recogniser = vrnn_sound.Recogniser(words)
+
+dev_digits = recogniser.hears([clip.samples for clip in speech.dev])
+share_known = np.mean(dev_digits == [clip.digit for clip in speech.dev])
+print(f"The recogniser knows {share_known:.0%} of the real dev clips. Voices: {', '.join(voices)}.")
+vrnn_plots.listen(
+    {
+        "A real “7”": example_clip.samples,
+        "From its spectrogram": vrnn_sound.to_sound(
+            vrnn_sound.to_spectrogram(example_clip.samples)
+        ),
+    },
+    "A spoken seven, and the same after the round trip. The two spectrograms are nearly alike.",
+)
+
+# %% [markdown] tags=["full", "pytorch"]
+# ### <%= exercise("with_label", "medium", 20) %>
+#
+# A **label** $y$ says what to say and who says it: a one-hot vector for the digit, followed by one for the speaker. All
+# four operations should know it, at every step. Their first layers will be made wider, to read these:
+#
+# | Prior | Encoder | Decoder | Recurrence |
+# | --- | --- | --- | --- |
+# | $[h, y]$ | $[\varphi_x, h, y]$ | $[\varphi_z, h, y]$ | $[\varphi_x, \varphi_z, y, h]$ |
+#
+# You will not edit any function that you have written. Instead, make a new `Cell` whose parts are called exactly like
+# the old ones, and slip the label into what they pass on. Then `vrnn_step`, `sample_step` and all that is built on them
+# work unchanged, and never know that there is a label.
+#
+# <details><summary>Hint: How do I change a part of a <code>Cell</code>?</summary>
+#
+# You cannot: it is a named tuple. Make another, with `Cell(...)` or `cell._replace(...)`. A new part is a small function
+# that calls the old one. `as_layer` is a function that returns a function.
+#
+# </details>
+#
+# <details><summary>Hint: The recurrence is wrong, and the rest is right</summary>
+#
+# The state must keep its width from step to step. Look at how your `recurrence` joins its arguments: which of them could
+# carry the label to its place?
+#
+# </details>
+#
+# <details><summary>Hint: RecursionError</summary>
+#
+# A function looks a name up when it is *called*. If you assigned your new cell to `cell`, its parts now call themselves.
+#
+# </details>
+
+
+# %% tags=["full"] nbgrader={"grade": false, "grade_id": "with_label", "locked": false, "schema_version": 3, "solution": true}
+def with_label(cell: Cell, label: Float[Tensor, "batch labels"]) -> Cell:
+    """A cell that is used just like `cell`, and whose four operations also get the label."""
+
+    # BEGIN SOLUTION
+    def told(value: Tensor) -> Tensor:
+        # Concept: an argument with the label joined to it
+        return tf.concat([value, label], axis=-1)
+
+    return cell._replace(
+        prior=lambda h: cell.prior(told(h)),
+        encoder=lambda x_features, h: cell.encoder(x_features, told(h)),
+        decoder=lambda z_features, h: cell.decoder(z_features, told(h)),
+        recurrence=lambda phi_x, phi_z, state: cell.recurrence(phi_x, told(phi_z), state),
+    )
+    # END SOLUTION
+
+
+# %% tags=["pytorch"] nbgrader={"grade": false, "grade_id": "with_label", "locked": false, "schema_version": 3, "solution": true}
+def with_label(cell: Cell, label: Float[Tensor, "batch labels"]) -> Cell:
+    """A cell that is used just like `cell`, and whose four operations also get the label."""
+
+    # BEGIN SOLUTION
+    def told(value: Tensor) -> Tensor:
+        # Concept: an argument with the label joined to it
+        return torch.cat([value, label], dim=-1)
+
+    return cell._replace(
+        prior=lambda h: cell.prior(told(h)),
+        encoder=lambda x_features, h: cell.encoder(x_features, told(h)),
+        decoder=lambda z_features, h: cell.decoder(z_features, told(h)),
+        recurrence=lambda phi_x, phi_z, state: cell.recurrence(phi_x, told(phi_z), state),
+    )
+    # END SOLUTION
+
+
+# %% tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "check_with_label", "locked": true, "points": 4, "schema_version": 3, "solution": false}
+check("with_label")
+
+# %% [markdown] tags=["full", "pytorch"]
+# ### <%= exercise("spoken_lengths", "medium", 10) %>
+#
+# The model must also know when to stop. Like the pen, it gets a sign, as the last channel of every frame: +1 says "this
+# is the word's last frame". We generate a whole batch for a fixed number of steps, and cut each word afterwards. A model
+# goes on babbling after its word has ended, and may raise the sign again. It may also never raise it, and then we keep
+# everything.
+#
+# This one is in NumPy.
+#
+# <details><summary>Hint: Wrong only where the word never ends</summary>
+#
+# What does your search return when there is nothing to find? Can you tell that from a find in the first frame?
+#
+# </details>
+
+
+# %% tags=["full", "pytorch"] nbgrader={"grade": false, "grade_id": "spoken_lengths", "locked": false, "schema_version": 3, "solution": true}
+def spoken_lengths(frames: Float[np.ndarray, "batch time channels"]) -> Int[np.ndarray, " batch"]:
+    """How many frames of each generated sequence belong to its word, as integers."""
+    # BEGIN SOLUTION
+    # Concept: where the end sign is raised
+    raised = frames[..., -1] > 0
+    # Concept: the number of frames up to the first end
+    to_first = raised.argmax(axis=1) + 1
+    return np.where(raised.any(axis=1), to_first, frames.shape[1])
+    # END SOLUTION
+
+
+# %% tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "check_spoken_lengths", "locked": true, "points": 2, "schema_version": 3, "solution": false}
+check("spoken_lengths")
+
+# %% [markdown] tags=["full", "pytorch"]
+# ### A bug to find
+#
+# One piece is missing: the training batches need their end signs. A colleague has written that, as `mark_ends_draft`, and
+# tried it with a small model. Nothing crashes, and the loss falls nicely. Run it, which takes about ten seconds.
+
+
+# %% tags=["full", "pytorch"]
+def mark_ends_draft(frames: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """Adds the end sign to a padded batch of spectrograms."""
+    batch, time, _ = frames.shape
+    signs = np.full((batch, time, 1), -1, np.float32)
+    for row, length in enumerate(lengths):
+        signs[row, length:] = 1
+    return np.concatenate([frames, signs], axis=-1)
+
+
+def tell(weights: Weights, label: Tensor) -> Weights:
+    """The same weights, with a note that has `build_cell` pass its cell through `with_label`."""
+    return weights | {"rewire": lambda cell: with_label(cell, label)}
+
+
+def train_to_speak(
+    name: str,
+    words: Sequence[vrnn_sound.Word],
+    mark: Callable[[np.ndarray, np.ndarray], np.ndarray],
+    updates: int,
+    sizes: tuple[int, int, int] = (128, 128, 16),  # State, hidden and latent.
+    kind: str = "VRNN",
+    seed: int = SEED,
+) -> tuple[Weights, History]:
+    labels = vrnn_sound.labels([word.digit for word in words], [word.speaker for word in words])
+    shapes = layer_shapes(kind, vrnn_sound.BINS, 1, *sizes, labels=labels.shape[1])
+    padded = vrnn_batches.similar_lengths([word.frames for word in words], 32, seed, labels)
+    batches = (
+        (np.asarray(mark(frames, lengths), np.float32), lengths, label)
+        for frames, lengths, label in padded
+    )
+    weights = new_weights(shapes, seed)
+    return weights, train(name, weights, batches, updates, 0.004, seed=seed, tell=tell)
+
+
+def say(
+    weights: Weights,
+    digits: Sequence[int],
+    speakers: Sequence[int],
+    temperature: float = 0.7,
+    seed: int = SEED,
+) -> list[np.ndarray]:
+    """A spectrogram for each digit: the decoder's means, cut where the model says that it ends."""
+    told = tell(weights, tensor(vrnn_sound.labels(digits, speakers)))
+    frames, means, _ = dream(
+        told, vrnn_sound.LONGEST, None, len(digits), temperature, seed, temperature
+    )
+    return [word[:length] for word, length in zip(means, spoken_lengths(frames), strict=True)]
+
+
+SPEAKING = (*GENERATION, "with_label", "spoken_lengths")
+every_digit = [digit for digit in range(10) for _ in range(10)]
+some_voices = [at % len(voices) for at in range(len(every_digit))]
+word_lengths = {"people": [len(word.frames) for word in words]}
+
+if ready(*SPEAKING):
+    models["draft"], histories["draft"] = train_to_speak(
+        "draft", words, mark_ends_draft, 5 if QUICK else 300, sizes=(32, 32, 4)
+    )
+    word_lengths["draft"] = list(map(len, say(models["draft"], every_digit, some_voices)))
+    vrnn_plots.endings(
+        {"draft": histories["draft"]},
+        word_lengths,
+        "The loss falls. The logit of the end sign falls too, and never turns. "
+        "People's words have about 25 frames, and nearly all of the model's have 50, the limit.",
+    )
+
+# %% [markdown] tags=["full", "pytorch"]
+# ### <%= exercise("mark_ends", "medium", 15) %>
+#
+# Something is wrong, though the loss does not show it. Work out from the figure what the model has learned, and why that
+# was the best thing to learn from these batches. Then write a version that is right.
+#
+# <details><summary>Hint: The draft looks right to me</summary>
+#
+# Print what it gives for two short words. Then cross out every step that your `vrnn_loss` ignores.
+#
+# </details>
+
+
+# %% tags=["full", "pytorch"] nbgrader={"grade": false, "grade_id": "mark_ends", "locked": false, "schema_version": 3, "solution": true}
+def mark_ends(
+    frames: Float[np.ndarray, "batch time bins"], lengths: Int[np.ndarray, " batch"]
+) -> Float[np.ndarray, "batch time bins+1"]:
+    """The frames with their end signs. Every length is at least 1.
+
+    In the padding, any finite numbers will do.
+    """
+    # BEGIN SOLUTION
+    # Concept: the steps at which a word ends
+    is_last = np.arange(frames.shape[1]) == lengths[:, None] - 1
+    # Concept: the end signs
+    ends = np.where(is_last, 1, -1).astype(frames.dtype)
+    return np.dstack([frames, ends])
+    # END SOLUTION
+
+
+# %% tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "check_mark_ends", "locked": true, "points": 2, "schema_version": 3, "solution": false}
+check("mark_ends")
+
+# %% [markdown] tags=["full", "pytorch"]
+# ### Its first words
+#
+# Now the real run, with your own cell, loss and training step. It takes about two minutes. The model then says each digit
+# ten times, and the clips are saved in the folder `spoken`. Expect the recogniser to know **over 90%** of them; guessing
+# would get 10%.
+
+# %% tags=["full", "pytorch"]
+if ready(*SPEAKING, "mark_ends"):
+    models["speaker"], histories["speaker"] = train_to_speak(
+        "speaker", words, mark_ends, SPEAKING_UPDATES
+    )
+    spoken = say(models["speaker"], every_digit, some_voices)
+    word_lengths["mended"] = list(map(len, spoken))
+    vrnn_plots.endings(
+        {name: histories[name] for name in ("draft", "speaker") if name in histories},
+        word_lengths,
+        "With the mended signs the logit levels off, and the words are as long as people's.",
+    )
+    sounds = [vrnn_sound.to_sound(word) for word in spoken]
+    for at, sound in enumerate(sounds):
+        vrnn_sound.save(Path("spoken", f"{every_digit[at]}_{at % 10}.wav"), sound)
+    share_known = np.mean(recogniser.hears(sounds) == every_digit)
+    print(f"The recogniser knows {share_known:.0%} of the {len(sounds)} generated clips.")
+
+# %% [markdown] tags=["lab"]
+# ### Its first words
+#
+# The model now says each digit ten times: your `sample_step` runs until it raises the end sign. A spectrogram has no
+# phases, so the provided `to_sound` searches for some that fit (Griffin and Lim, 1984). The clips are saved in the folder
+# `spoken`.
+#
+# Are they words? The judge is a support vector machine that has learned the digits from real recordings alone. Expect it
+# to know **over 90%** of them; guessing would get 10%.
+
+
+# %% tags=["lab"]
+def say(digits: list[int], temperature: float = 0.7, seed: int = SEED) -> list[np.ndarray]:
+    """A spectrogram for each digit. `temperature` scales `eps_z` and `eps_x`."""
+    rng = np.random.default_rng(seed)
+    cells = [cell_for([digit]) for digit in digits]
+    return [vrnn_lab.utter(networks, sample_step, cell, temperature, rng) for cell in cells]
+
+
+def can_speak() -> bool:
+    if not networks:
+        print("First run the cell above that trains the model.")
+    return bool(networks) and ready(*TRAINING, "sample_step")
+
+
+if can_speak():
+    recogniser = vrnn_sound.Recogniser(words)
+    every_digit = [digit for digit in range(10) for _ in range(10)]
+    sounds = [vrnn_sound.to_sound(word) for word in say(every_digit)]
+    for at, sound in enumerate(sounds):
+        vrnn_sound.save(Path("spoken", f"{every_digit[at]}_{at % 10}.wav"), sound)
+    share_known = np.mean(recogniser.hears(sounds) == every_digit)
+    print(f"The recogniser knows {share_known:.0%} of the {len(sounds)} generated clips.")
 
 # %% [markdown]
-# ## 9. Extra credit: how loose is the bound?
+# ### Your phone number
 #
-# ### Exercise: `importance_estimate`
+# Type a number<% if not lab %> and pick a voice<% endif %>. (It stays in the notebook that you hand in, so make one up if
+# you prefer.) The **temperature** scales all the noise that goes into `sample_step`. At 1 you get the model's own
+# distribution, and at 0 no noise but the coin that ends the word. Try 0, 1 and 2, with the volume low.
+
+# %% tags=["settings"]
+MY_NUMBER = "555 0123 4689 7"
+TEMPERATURE = 0.7
+
+# %% tags=["settings", "full", "pytorch"]
+MY_VOICE = "jackson"  # Or george, lucas, nicolas, theo or yweweler.
+
+# %% tags=["full", "pytorch"]
+my_digits = [int(character) for character in str(MY_NUMBER) if character.isdecimal()][:40]
+my_voice = voices.index(MY_VOICE) if MY_VOICE in voices else 0
+
+if not my_digits:
+    print("MY_NUMBER holds no digit.")
+elif ready(*SPEAKING) and trained("speaker"):
+    print(f"Said by {voices[my_voice]}:")
+    my_words = say(models["speaker"], my_digits, [my_voice] * len(my_digits), TEMPERATURE)
+    vrnn_plots.read_out(my_words, my_digits, recogniser)
+    print("And one digit in every voice:")
+    in_turn = say(models["speaker"], my_digits[:1] * len(voices), range(len(voices)), TEMPERATURE)
+    vrnn_plots.read_out(in_turn, voices, recogniser)
+
+# %% tags=["lab"]
+my_digits = [int(character) for character in str(MY_NUMBER) if character.isdecimal()][:40]
+
+if not my_digits:
+    print("MY_NUMBER holds no digit.")
+elif can_speak():
+    vrnn_plots.read_out(say(my_digits, TEMPERATURE), my_digits, vrnn_sound.Recogniser(words))
+
+# %% [markdown]
+# ### Is it only playing back?
 #
-# **10 points** · hard · about 30 minutes
+# A model that had memorised its training clips would pass the recogniser too. So here are five sevens in one voice,
+# each above the training clip that is most like it. The table measures the same at several temperatures, as the root mean
+# square gap between spectrograms. For scale, its last row does so for real sevens.
+
+# %% tags=["full", "pytorch"]
+if ready(*SPEAKING) and trained("speaker"):
+    vrnn_plots.novelty(
+        {heat: say(models["speaker"], [7] * 10, [my_voice] * 10, heat) for heat in (0, 0.7, 1, 2)},
+        [word.frames for word in words if (word.digit, word.speaker) == (7, my_voice)],
+        shown=0.7,
+    )
+
+# %% tags=["lab"]
+if can_speak():
+    vrnn_plots.novelty(
+        {heat: say([7] * 10, heat) for heat in (0, 0.7, 1, 2)},
+        [word.frames for word in words if word.digit == 7],
+        shown=0.7,
+    )
+
+# %% [markdown] tags=["lab"]
+# ### <%= question("temperature", "What the noise is for", "three to five sentences") %>
+#
+# Use the table and your ears. Is the model playing back its training clips? What is gained and what is lost as the
+# temperature falls to 0? And why does it go wrong at 2, though the same networks are at work?
+
+# %% [markdown] tags=["lab"] nbgrader={"grade": true, "grade_id": "temperature", "locked": false, "points": 12, "schema_version": 3, "solution": true}
+# A copy would have a gap near 0 to some training clip, but the samples are nearly as far from their nearest one as real
+# sevens are from each other, so they are new. As the temperature falls, every step takes its likeliest z, so the word is
+# clear and typical, but all sevens come out alike: the gap between samples nearly vanishes. At 2, z is often far out in
+# the prior's tails, where the decoder was never trained. Each odd frame is also fed back into the state, so the errors
+# build on one another.
+#
+# Rubric:
+# - 4 points: Not playback, argued from the gap to the nearest training clip beside that of real clips.
+#   For the student: The evidence on memorising.
+# - 4 points: A low temperature gives clear, typical words and loses variety, with their own figures.
+#   For the student: What a low temperature trades.
+# - 4 points: At 2 the networks get inputs unlike any in training, or errors are fed back and grow.
+#   For the student: Why a high temperature fails.
+
+# %% [markdown] tags=["full", "pytorch"]
+# @RIVAL@
+#
+# ## <%= section("Extra credit: how loose is the bound?") %>
+#
+# ### <%= exercise("importance_estimate", "hard", 30) %>
 #
 # The bound came from moving a logarithm inside a mean. Move it back out, and we get closer to the truth (Burda, Grosse
 # and Salakhutdinov, 2016). Run the model $K$ times on the same sequence with different noise. Run $k$ has the
@@ -2102,7 +3205,8 @@ if ready(*GENERATION) and trained(*PEN_RUNS):
 #
 # <details><summary>Hint: I get inf or -inf</summary>
 #
-# `tf.exp` overflows at 89. Look for a reduction that works on logarithms directly.
+# <% if full %>`tf.exp`<% else %>`torch.exp`<% endif %> overflows at 89. Look for a reduction that works on logarithms
+# directly.
 #
 # </details>
 #
@@ -2120,14 +3224,14 @@ if ready(*GENERATION) and trained(*PEN_RUNS):
 # </details>
 
 
-# %% nbgrader={"grade": false, "grade_id": "importance_estimate", "locked": false, "schema_version": 3, "solution": true}
+# %% tags=["full"] nbgrader={"grade": false, "grade_id": "importance_estimate", "locked": false, "schema_version": 3, "solution": true}
 def importance_estimate(
-    frames: Float[tf.Tensor, "batch time channels"],
+    frames: Float[Tensor, "batch time channels"],
     steps: Step,
-    lengths: Int[tf.Tensor, " batch"],
-    gaussian_nll: Callable[..., tf.Tensor],
-    bernoulli_nll: Callable[..., tf.Tensor],
-) -> Float[tf.Tensor, " batch"]:
+    lengths: Int[Tensor, " batch"],
+    gaussian_nll: Callable[..., Tensor],
+    bernoulli_nll: Callable[..., Tensor],
+) -> Float[Tensor, " batch"]:
     """L_K of each sequence, in nats for the whole sequence.
 
     Every field of `steps` is [K, batch, time, ...]. Get every density, those of z too, from the two
@@ -2149,30 +3253,57 @@ def importance_estimate(
     # END SOLUTION
 
 
-# %% nbgrader={"grade": true, "grade_id": "check_importance_estimate", "locked": true, "points": 10, "schema_version": 3, "solution": false}
+# %% tags=["pytorch"] nbgrader={"grade": false, "grade_id": "importance_estimate", "locked": false, "schema_version": 3, "solution": true}
+def importance_estimate(
+    frames: Float[Tensor, "batch time channels"],
+    steps: Step,
+    lengths: Int[Tensor, " batch"],
+    gaussian_nll: Callable[..., Tensor],
+    bernoulli_nll: Callable[..., Tensor],
+) -> Float[Tensor, " batch"]:
+    """L_K of each sequence, in nats for the whole sequence.
+
+    Every field of `steps` is [K, batch, time, ...]. Get every density, those of z too, from the two
+    functions that you are given. They broadcast over leading axes. Frames and padding are as in
+    `vrnn_loss`.
+    """
+    # BEGIN SOLUTION
+    real = steps.mu.shape[-1]
+    log_x = -gaussian_nll(frames[..., :real], steps.mu, steps.sigma) - bernoulli_nll(
+        frames[..., real:], steps.logits
+    )
+    log_prior = -gaussian_nll(steps.z, steps.prior_mu, steps.prior_sigma)
+    log_posterior = -gaussian_nll(steps.z, steps.posterior_mu, steps.posterior_sigma)
+    valid = (torch.arange(frames.shape[1]) < lengths[:, None]).float()
+    # Concept: each run's log weight
+    log_weights = torch.sum(valid * (log_x + log_prior - log_posterior), dim=-1)
+    runs = len(log_weights)
+    return torch.logsumexp(log_weights, dim=0) - math.log(runs)
+    # END SOLUTION
+
+
+# %% tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "check_importance_estimate", "locked": true, "points": 10, "schema_version": 3, "solution": false}
 check("importance_estimate")
 
-# %% [markdown]
+# %% [markdown] tags=["full", "pytorch"]
 # Here it is on the first 20 frames of some dev clips, which are louder than average and so score lower. The curve
 # should rise, and it will still be rising at the right edge: with hundreds of latent numbers in a sequence, a few
 # hundred runs explore very little. So this is a better lower bound, and not yet the likelihood.
 
-# %%
+# %% tags=["full", "pytorch"]
 if ready(*TRAINING, "importance_estimate") and trained("VRNN"):
     excerpts = [frames[:20] for frames in dev_speech[:: len(dev_speech) // 10]]
-    excerpt_frames, excerpt_lengths = map(tf.constant, vrnn_batches.pad(excerpts))
+    excerpt_frames, excerpt_lengths = as_tensors(*vrnn_batches.pad(excerpts))
     run_counts = [1, 4, 16, 64, 256]
     estimates: dict[str, list[float]] = {}
     for name in [name for name in ("VRNN", "VRNN-I") if name in models]:
         all_runs = explain(models[name], excerpts * run_counts[-1])
-        by_run = [
-            tf.reshape(part, (run_counts[-1], len(excerpts), *part.shape[1:])) for part in all_runs
-        ]
+        by_run = [np.split(np.asarray(part), run_counts[-1]) for part in all_runs]
         estimates[name] = []
         for run_count in run_counts:
             # Averaging over several groups of runs steadies the estimates for small K.
             groups = [
-                Step(*[part[at : at + run_count] for part in by_run])
+                Step(*[tensor(part[at : at + run_count]) for part in by_run])
                 for at in range(0, 256, run_count)[:16]
             ]
             nats = [
@@ -2181,9 +3312,10 @@ if ready(*TRAINING, "importance_estimate") and trained("VRNN"):
                 )
                 for group in groups
             ]
-            estimates[name].append(
-                np.mean(nats, axis=0).sum() / np.sum(excerpt_lengths) / fsdd.FRAME
+            per_sample = (
+                np.mean(np.stack(nats), axis=0).sum() / sum(map(len, excerpts)) / fsdd.FRAME
             )
+            estimates[name].append(per_sample)
     vrnn_plots.lines(
         run_counts,
         estimates,
@@ -2197,7 +3329,8 @@ if ready(*TRAINING, "importance_estimate") and trained("VRNN"):
 #
 # You have built a model that explains a sequence with one network and invents one with another, joined by a bound that
 # keeps them honest. The same pattern, with a learned prior over a latent state, is found in world models and video
-# predictors. To go on from here, train for ten times as long with a wider model, and listen again.
+# predictors. To go on from here, <% if lab %>try another `SPEAKER`, or more `UPDATES`<% else %>raise `SPEAKING_UPDATES`, or
+# give `tell` a label that is half one speaker and half another<% endif %>, and listen again.
 
 # %%
 summary()

@@ -27,14 +27,20 @@ def speech_crops(waves: Sequence[np.ndarray], size: int, crop: int, seed: int) -
         yield pad([fsdd.to_frames(waves[at][start : start + span]) for at, start in zip(chosen, starts, strict=True)])
 
 
-def similar_lengths(sequences: Sequence[np.ndarray], size: int, seed: int) -> Iterator[Batch]:
-    """Endless batches of whole sequences, grouped roughly by length so that little time is spent on padding."""
+def similar_lengths(
+    sequences: Sequence[np.ndarray], size: int, seed: int, *tables: np.ndarray
+) -> Iterator[tuple[np.ndarray, ...]]:
+    """Endless batches of whole sequences, grouped roughly by length so that little time is spent on padding.
+
+    Each table has a row for every sequence, and a batch ends with its own rows.
+    """
     rng = np.random.default_rng(seed)
     lengths = np.array([len(sequence) for sequence in sequences])
     while True:
         order = np.argsort(lengths * rng.uniform(0.75, 1.25, len(lengths)))
         for start in rng.permutation(range(0, len(order), size)):
-            yield pad([sequences[at] for at in order[start : start + size]])
+            rows = order[start : start + size]
+            yield *pad([sequences[at] for at in rows]), *(table[rows] for table in tables)
 
 
 def in_order_of_length(sequences: Sequence[np.ndarray], size: int = 50) -> Iterator[Batch]:

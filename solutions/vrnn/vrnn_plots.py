@@ -6,13 +6,15 @@ from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
+import vrnn_sound
+from IPython.display import Audio, display
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.ticker import MaxNLocator
 from scipy.signal import spectrogram
 
 from coursekit import plots
-from data_scripts import omniglot
+from data_scripts import fsdd
 
 Series = Mapping[str, Any]
 LINE_STYLES = ("-", "--", ":", "-.")  # So that colour is never the only cue.
@@ -24,6 +26,7 @@ OPERATIONS = {
     "Decoder\nwhat frame does z make?": (["h", "z"], "x"),
     "Recurrence\nwhat do I remember?": (["h", "x", "z"], "next"),
 }
+GAP = 3  # Frames between words in a figure.
 CURVE_UNITS = {
     "loss": "nats a frame",
     "KL": "nats a frame",
@@ -106,15 +109,82 @@ def wiring(gradients: Mapping[str, Series]) -> None:
 
 def curves(histories: Mapping[str, Mapping[str, Sequence[float]]], alt: str) -> None:
     """Training curves, each point the mean of a run of updates."""
-    figure, panels = plt.subplots(2, 3, figsize=(11, 5), layout="constrained")
-    for axes, (quantity, unit) in zip(panels.flat, CURVE_UNITS.items(), strict=True):
-        for (name, history), style in zip(histories.items(), cycle(LINE_STYLES)):
-            values = np.array(history.get(quantity, []))
-            runs = np.array_split(np.arange(len(values)), min(len(values), 60)) if len(values) else []
-            axes.plot([run.mean() for run in runs], [values[run].mean() for run in runs], style, label=name)
-        axes.set(title=quantity, xlabel="update", ylabel=unit)
+    rows = 2 if any("mean sigma" in history for history in histories.values()) else 1
+    figure, panels = plt.subplots(rows, 3, figsize=(11, 0.6 + 2.2 * rows), squeeze=False, layout="constrained")
+    for axes, (quantity, unit) in zip(panels.flat, CURVE_UNITS.items(), strict=False):
+        _draw_curves(axes, histories, quantity)
+        axes.set(title=quantity, ylabel=unit)
     figure.legend(*panels[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=len(histories))
     plots.show(figure, alt)
+
+
+def dev_curves(histories: Mapping[str, Series], kls: np.ndarray, threshold: float) -> None:
+    """The dev bound of every run so far, and the KL in each coordinate of the latest."""
+    figure, (left, right) = plt.subplots(1, 2, figsize=(11, 3.2), layout="constrained")
+    for (name, history), style in zip(histories.items(), cycle(LINE_STYLES)):
+        left.plot(history.get("dev at", []), history.get("dev", []), style, marker=".", label=f"run {name}")
+    left.set(title="dev bound", xlabel="update", ylabel="nats a sample")
+    left.legend()
+    _draw_kls(right, {"the latest run": kls}, threshold)
+    right.set_title("what z carries, on dev clips")
+    facts = f"{np.sum(kls > threshold)} of {len(kls)} coordinates are in use, the least with {kls.min():.2f} nats"
+    plots.show(figure, f"The dev bound rises and levels off. Bars of the KL in each coordinate of z: {facts}.")
+
+
+def endings(histories: Mapping[str, Series], lengths: Series, alt: str) -> None:
+    figure, (left, middle, right) = plt.subplots(1, 3, figsize=(11, 3), layout="constrained")
+    _draw_curves(left, histories, "loss")
+    _draw_curves(middle, histories, "mean logit")
+    left.set(title="loss", ylabel="nats a frame")
+    left.legend()
+    middle.set(title="logit of the end sign", ylabel="mean over a batch")
+    edges, (people, *models) = np.arange(0.5, vrnn_sound.LONGEST + 1, 2).tolist(), lengths
+    right.hist(lengths[people], edges, density=True, color="0.8", label=people)
+    for name, style in zip(models, cycle(LINE_STYLES)):
+        right.hist(lengths[name], edges, density=True, histtype="step", linestyle=style, linewidth=1.5, label=name)
+    right.set(title="length of a word", xlabel="frames", ylabel="density")
+    right.legend(loc="upper left")
+    plots.show(figure, alt)
+
+
+def listen(waves: Series, alt: str) -> None:
+    """Draw each waveform above its spectrogram, and offer a player for it."""
+    sounds(waves, fsdd.RATE, alt)
+    for title, samples in waves.items():
+        print(title)
+        display(Audio(np.nan_to_num(np.ravel(samples)), rate=fsdd.RATE))
+
+
+def read_out(words: Sequence[np.ndarray], titles: Sequence[Any], recogniser: vrnn_sound.Recogniser) -> None:
+    """Spectrograms side by side, with one player for them all."""
+    waves = [vrnn_sound.to_sound(word) for word in words]
+    heard = recogniser.hears(waves)
+    figure, axes = plt.subplots(figsize=(min(11, 1 + 1.3 * len(words)), 2.6), layout="constrained")
+    _draw_words(axes, words)
+    starts = np.cumsum([0, *(len(word) + GAP for word in words)])
+    middles = (starts[:-1] + starts[1:] - GAP) / 2
+    axes.set_xticks(middles, map(str, heard))
+    axes.set(xlabel="what the recogniser hears", ylabel="frequency (kHz)")
+    axes.secondary_xaxis("top").set_ticks(middles, list(map(str, titles)))
+    said, heard = (" ".join(map(str, one)) for one in (titles, heard))
+    plots.show(figure, f"Generated spectrograms for {said}. The recogniser hears {heard}.")
+    display(Audio(np.concatenate([np.pad(wave, (0, fsdd.RATE // 6)) for wave in waves]), rate=fsdd.RATE))
+
+
+def novelty(made: Mapping[float, Sequence[np.ndarray]], real: Sequence[np.ndarray], shown: float) -> None:
+    """`made` has words for each temperature. Five of those at `shown` are drawn above their nearest real ones."""
+    five = made[shown][:5]
+    nearest = [real[at] for at in vrnn_sound.gaps(five, real).argmin(axis=1)]
+    figure, panels = plt.subplots(2, 5, figsize=(11, 4), sharex=True, sharey=True, layout="constrained")
+    for axes, word in zip(panels.flat, [*five, *nearest], strict=True):
+        _draw_words(axes, [word])
+    panels[0, 0].set(ylabel="generated\n(kHz)", xlim=(0, max(map(len, [*five, *nearest]))))
+    panels[1, 0].set_ylabel("nearest training clip\n(kHz)")
+    figure.supxlabel("frame", fontsize="medium")
+    plots.show(figure, "Five generated words, no two alike, above training clips that differ from them in detail.")
+    print(f"{'':18}{'gap between two':>17}{'gap to the nearest training clip':>35}")
+    for name, words in {**{f"temperature {heat:g}": some for heat, some in made.items()}, "real clips": real}.items():
+        print("{:18}{:17.2f}{:35.2f}".format(name, *vrnn_sound.novelty(words, real)))
 
 
 def sounds(waves: Series, rate: int, alt: str) -> None:
@@ -138,6 +208,8 @@ def sounds(waves: Series, rate: int, alt: str) -> None:
 
 def drawings(rows: Mapping[str, Sequence[np.ndarray]], alt: str, given: Mapping[str, int] | None = None) -> None:
     """One colour a stroke. `given` says how many of a row's first frames to draw in black."""
+    from data_scripts import omniglot  # Not every handout has the pen.
+
     columns = max(map(len, rows.values()))
     figure, panels = plt.subplots(len(rows), columns, figsize=(1.3 * columns, 1.4 * len(rows)), squeeze=False)
     for row, (name, sequences) in zip(panels, rows.items(), strict=True):
@@ -172,16 +244,34 @@ def kl_along(frames: np.ndarray, rate: int, kls: Series, moves: Series) -> None:
 
 def kl_bars(kls: Series, threshold: float) -> None:
     figure, axes = plt.subplots(figsize=(6, 3))
+    _draw_kls(axes, kls, threshold)
+    counts = [f"{np.sum(values > threshold)} with {name}" for name, values in kls.items()]
+    plots.show(figure, f"Bars of the KL in each coordinate of z. Coordinates in use: {', '.join(counts)}.")
+
+
+def _draw_kls(axes: Axes, kls: Series, threshold: float) -> None:
     width = 0.8 / len(kls)
     for place, ((name, values), hatch) in enumerate(zip(kls.items(), cycle(["", "//"]))):
         centres = np.arange(len(values)) + 0.6 + (place + 0.5) * width
         axes.bar(centres, values, width, label=name, hatch=hatch, edgecolor="white")
-    axes.axhline(threshold, color="black", linestyle=":", label="collapsed below this")
+    axes.axhline(threshold, color="black", linestyle=":", label="not in use below this")
     axes.set(xlabel="coordinate of z, busiest first", ylabel="KL (nats a frame)", yscale="log")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
-    counts = [f"{np.sum(values > threshold)} with {name}" for name, values in kls.items()]
-    plots.show(figure, f"Bars of the KL in each coordinate of z. Coordinates in use: {', '.join(counts)}.")
+
+
+def _draw_curves(axes: Axes, histories: Mapping[str, Series], quantity: str) -> None:
+    for (name, history), style in zip(histories.items(), cycle(LINE_STYLES)):
+        values = np.array(history.get(quantity, []))
+        runs = np.array_split(np.arange(len(values)), min(len(values), 60)) if len(values) else []
+        axes.plot([run.mean() for run in runs], [values[run].mean() for run in runs], style, label=name)
+    axes.set_xlabel("update")
+
+
+def _draw_words(axes: Axes, words: Sequence[np.ndarray]) -> None:
+    joined = np.concatenate([np.pad(word, [(0, GAP), (0, 0)], constant_values=np.nan) for word in words])[:-GAP]
+    extent = (0, len(joined), 0, fsdd.RATE / 2000)
+    axes.imshow(joined.T, origin="lower", aspect="auto", extent=extent, cmap="magma", vmin=-1.5, vmax=3.5)
 
 
 def _draw_lines(axes: Axes, x: Any, series: Series) -> None:
