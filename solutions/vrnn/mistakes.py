@@ -25,6 +25,12 @@ SHARED = (
     ),
     Mistake(
         "dense",
+        "ReLU by default",
+        {"return y": "return tf.nn.relu(y)"},
+        "Without an activation, this layer can never give a negative number. A mean must be able to.",
+    ),
+    Mistake(
+        "dense",
         "bias after the activation",
         {"activation(y)": "activation(y - bias) + bias"},
         "The bias is meant to move the bend of the activation. Is it added too late?",
@@ -116,7 +122,7 @@ SHARED = (
     Mistake(
         "gaussian_kl",
         "mean over coordinates",
-        {"reduce_sum": "reduce_mean"},
+        {"tf.reduce_sum": "tf.reduce_mean"},
         "Independent coordinates each add their own nats. Yours are averaged.",
     ),
     Mistake(
@@ -152,13 +158,13 @@ SHARED = (
     Mistake(
         "gaussian_nll",
         "log-likelihood returned",
-        {"return tf": "return -tf"},
+        {"return tf.": "return -tf."},
         "This grows as the fit gets better. A loss should fall.",
     ),
     Mistake(
         "gaussian_nll",
         "mean over channels",
-        {"reduce_sum": "reduce_mean"},
+        {"tf.reduce_sum": "tf.reduce_mean"},
         "The channels' probabilities multiply. What does that make of their logarithms? Yours are averaged.",
     ),
     Mistake(
@@ -188,7 +194,7 @@ SHARED = (
     Mistake(
         "bernoulli_nll",
         "mean over channels",
-        {"reduce_sum": "reduce_mean"},
+        {"tf.reduce_sum": "tf.reduce_mean"},
         "Each channel adds its own nats. An average is too small, and is undefined when there are no channels.",
     ),
     Mistake(

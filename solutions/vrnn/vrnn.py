@@ -116,7 +116,7 @@ SEED = 0
 STATE = 64  # Width of the LSTM's h and c. At most 512 is graded.
 HIDDEN = 160  # Width of the features and of every hidden layer. At most 512.
 # Width of z. At most 128.
-LATENT = 24  # Given: 6
+LATENT = 24  # Given: 4
 
 SPEECH_UPDATES = 20 if QUICK else 4000
 BATCH = 32
