@@ -1382,7 +1382,7 @@ def small_cell() -> Cell:
 
 # %%
 if ready(*CELL):
-    causes = {name: white_noise[:12, 0].numpy().reshape(4, 3) for name in ("x", "h", "c", "eps")}
+    causes = dict(zip(("x", "h", "c", "eps"), white_noise.numpy()[:48].reshape(4, 4, 3), strict=True))
 
     def effect(place: int, x: Tensor, h: Tensor, c: Tensor, eps: Tensor) -> Tensor:
         step, state = vrnn_step(x, (h, c), eps, small_cell())

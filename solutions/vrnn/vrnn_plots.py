@@ -26,7 +26,7 @@ OPERATIONS = {
     "Decoder\nwhat frame does z make?": (["h", "z"], "x"),
     "Recurrence\nwhat do I remember?": (["h", "x", "z"], "next"),
 }
-GAP = 3  # Frames between words in a figure.
+GAP = 2  # Frames between words in a figure.
 CURVE_UNITS = {
     "loss": "nats a frame",
     "KL": "nats a frame",
@@ -92,7 +92,7 @@ def cell_diagram() -> None:
 def wiring(gradients: Mapping[str, Series]) -> None:
     """`gradients[output][input]` is None or all zeros where the one does not depend on the other."""
     inputs = list(next(iter(gradients.values())))
-    depends = [[row[name] is not None and bool(np.any(row[name])) for name in inputs] for row in gradients.values()]
+    depends = [[row[name] is not None and np.asarray(row[name]).any() for name in inputs] for row in gradients.values()]
     figure, axes = plt.subplots(figsize=(3, 3.2))
     colours = ListedColormap(["0.93", plots.COLOURS[0]])
     axes.pcolormesh(np.array(depends), cmap=colours, vmin=0, vmax=1, edgecolors="white", linewidth=3)
@@ -138,7 +138,7 @@ def endings(histories: Mapping[str, Series], lengths: Series, alt: str) -> None:
     left.set(title="loss", ylabel="nats a frame")
     left.legend()
     middle.set(title="logit of the end sign", ylabel="mean over a batch")
-    edges, (people, *models) = np.arange(0.5, vrnn_sound.LONGEST + 1, 2).tolist(), lengths
+    edges, (people, *models) = np.arange(0.5, vrnn_sound.LONGEST + 1).tolist(), lengths
     right.hist(lengths[people], edges, density=True, color="0.8", label=people)
     for name, style in zip(models, cycle(LINE_STYLES)):
         right.hist(lengths[name], edges, density=True, histtype="step", linestyle=style, linewidth=1.5, label=name)
@@ -269,9 +269,11 @@ def _draw_curves(axes: Axes, histories: Mapping[str, Series], quantity: str) -> 
 
 
 def _draw_words(axes: Axes, words: Sequence[np.ndarray]) -> None:
-    joined = np.concatenate([np.pad(word, [(0, GAP), (0, 0)], constant_values=np.nan) for word in words])[:-GAP]
-    extent = (0, len(joined), 0, fsdd.RATE / 2000)
-    axes.imshow(joined.T, origin="lower", aspect="auto", extent=extent, cmap="magma", vmin=-1.5, vmax=3.5)
+    gap = GAP * vrnn_sound.COLUMNS
+    spaced = [np.pad(vrnn_sound.to_columns(word), [(0, gap), (0, 0)], constant_values=np.nan) for word in words]
+    joined = np.concatenate(spaced)[:-gap]
+    extent = (0, len(joined) / vrnn_sound.COLUMNS, 0, fsdd.RATE / 2000)
+    axes.imshow(joined.T, origin="lower", aspect="auto", extent=extent, cmap="magma", vmin=-7, vmax=-0.5)
 
 
 def _draw_lines(axes: Axes, x: Any, series: Series) -> None:

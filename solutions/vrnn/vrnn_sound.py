@@ -15,13 +15,17 @@ from sklearn.svm import SVC
 from data_scripts import fsdd
 
 WINDOW = hann(256, sym=False).astype(np.float32)  # 32 ms.
-HOP = 128  # A frame every 16 ms.
-BINS = len(WINDOW) // 2 + 1
+HOP = 128  # A column of the spectrogram every 16 ms.
+FREQUENCIES = len(WINDOW) // 2 + 1
+# Up to 1 kHz every frequency is a band, which keeps the pitch. Above that, bands widen.
+BAND_CENTRES = np.r_[np.arange(32), np.geomspace(32, FREQUENCIES - 1, 32)]
+COLUMNS = 2  # In one frame. Fewer steps train faster, and stray less in generation.
+BINS = COLUMNS * len(BAND_CENTRES)
 VOICES = 6
-LONGEST = 50  # Frames.
+LONGEST = 26  # Frames.
 FLOOR = 1e-3  # Of a clip's largest magnitude: 60 dB below it.
-SILENCE = 0.03  # Of a clip's loudest frame.
-CENTRE, SPREAD = -5.0, 1.3  # About the mean and deviation of the log magnitudes.
+SILENCE = 0.02  # Of a clip's loudest column.
+CENTRE, SPREAD = -4.4, 1.5  # About the mean and deviation of the log magnitudes.
 
 
 class Word(NamedTuple):
@@ -49,15 +53,23 @@ def to_spectrogram(samples: np.ndarray) -> np.ndarray:
     magnitudes = np.abs(_transform(samples, HOP))
     loudness = np.linalg.norm(magnitudes, axis=1)
     first, last = np.flatnonzero(loudness >= SILENCE * loudness.max())[[0, -1]]
-    kept = magnitudes[first : last + 1][:LONGEST] / (magnitudes.max() + 1e-12)
-    return ((np.log(kept + FLOOR) - CENTRE) / SPREAD).astype(np.float32)
+    kept = magnitudes[first : last + 1][: LONGEST * COLUMNS] / (magnitudes.max() + 1e-12)
+    bands = np.sqrt(kept**2 @ (_TO_FREQUENCIES / _TO_FREQUENCIES.sum(axis=1, keepdims=True)).T)
+    whole = np.pad(bands, [(0, -len(bands) % COLUMNS), (0, 0)], "edge")
+    return ((np.log(whole + FLOOR) - CENTRE) / SPREAD).astype(np.float32).reshape(-1, BINS)
 
 
-def to_sound(frames: np.ndarray, rounds: int = 30) -> np.ndarray:
+def to_columns(frames: np.ndarray) -> np.ndarray:
+    """[column, FREQUENCIES] log magnitudes."""
+    logs = np.nan_to_num(frames).reshape(-1, len(BAND_CENTRES)) * SPREAD + CENTRE
+    return np.clip(logs, np.log(FLOOR), 2) @ _TO_FREQUENCIES
+
+
+def to_sound(frames: np.ndarray, rounds: int = 20) -> np.ndarray:
     """Samples within ±1 that have about this spectrogram, by Griffin and Lim's search for the missing phases."""
     hop = HOP // 2  # The more that windows overlap, the more they say about each other's phases.
-    quiet = np.full((1, BINS), np.log(FLOOR))
-    logs = np.concatenate([quiet, np.clip(np.nan_to_num(frames) * SPREAD + CENTRE, np.log(FLOOR), 2), quiet])
+    quiet = np.full((1, FREQUENCIES), np.log(FLOOR))
+    logs = np.concatenate([quiet, to_columns(frames), quiet])
     magnitudes = (np.exp(_stretch(logs, 2 * len(logs) - 1)) - 0.99 * FLOOR).astype(np.float32)
     spectra = previous = magnitudes * np.exp(2j * np.pi * np.random.default_rng(0).random(magnitudes.shape, "f"))
     for _ in range(rounds):
@@ -75,7 +87,7 @@ def save(path: Path, samples: np.ndarray) -> None:
 
 def outline(frames: np.ndarray) -> np.ndarray:
     """A word of any length as 192 numbers: the rough shape of its spectrum at 12 moments."""
-    bands = np.log(np.exp(2 * SPREAD * frames) @ _BANDS)
+    bands = np.log(np.exp(2 * to_columns(frames)) @ _MELS)
     return _stretch(dct(bands, norm="ortho")[:, :16], 36).reshape(12, 3, -1).mean(axis=1).ravel()
 
 
@@ -94,8 +106,8 @@ class Recogniser:
 
 def gaps(some: Sequence[np.ndarray], others: Sequence[np.ndarray]) -> np.ndarray:
     """[some, others] root mean square differences of spectrograms that are stretched to one length."""
-    first, second = ([_stretch(frames, 24).ravel() for frames in group] for group in (some, others))
-    return cdist(first, second) / np.sqrt(24 * BINS)
+    first, second = ([_stretch(frames, 12).ravel() for frames in group] for group in (some, others))
+    return cdist(first, second) / np.sqrt(12 * BINS)
 
 
 def novelty(made: Sequence[np.ndarray], real: Sequence[np.ndarray]) -> tuple[float, float]:
@@ -121,9 +133,10 @@ def _inverse(spectra: np.ndarray, hop: int) -> np.ndarray:
 
 
 def _mel_bands(count: int) -> np.ndarray:
-    """[BINS, count] triangles, evenly spaced in pitch as the ear hears it."""
-    mels = np.log1p(np.linspace(0, fsdd.RATE / 2, BINS) / 700)
+    """[FREQUENCIES, count] triangles, evenly spaced in pitch as the ear hears it."""
+    mels = np.log1p(np.linspace(0, fsdd.RATE / 2, FREQUENCIES) / 700)
     return np.maximum(0, 1 - np.abs(mels[:, None] / mels[-1] * (count + 1) - np.arange(1, count + 1)))
 
 
-_BANDS = _mel_bands(26)
+_MELS = _mel_bands(26)
+_TO_FREQUENCIES = np.array([np.interp(range(FREQUENCIES), BAND_CENTRES, one) for one in np.eye(len(BAND_CENTRES))])
