@@ -30,7 +30,7 @@ MODELS = {
     "pen": ("no warm-up", "warm-up"),
     "speaking": ("VRNN", "RNN", "real"),
 }
-SPEAKING_RNN = 218, 128, 0  # State, hidden and latent: as many weights as the VRNN.
+SPEAKING_RNN = 166, 128, 0  # State, hidden and latent: as many weights as the VRNN.
 COLLAPSED_KL = 1.0  # Nats a frame.
 
 Figures = dict[str, float]
@@ -51,7 +51,9 @@ def speech_run(model: str, seed: int) -> Figures:
     if model == "given":
         (latent,) = re.findall(r"LATENT = \d+  # Given: (\d+)", (SOLUTION / "vrnn.py").read_text(encoding="utf-8"))
         weights = vrnn.new_weights(vrnn.layer_shapes("VRNN", fsdd.FRAME, 0, vrnn.STATE, vrnn.HIDDEN, int(latent)), seed)
-        crops = vrnn.module("vrnn_batches").speech_crops([clip.samples for clip in speech.train], vrnn.BATCH, vrnn.CROP, seed)
+        crops = vrnn.module("vrnn_batches").speech_crops(
+            [clip.samples for clip in speech.train], vrnn.BATCH, vrnn.CROP, seed
+        )
         vrnn.train(model, weights, crops, vrnn.SPEECH_UPDATES, seed=seed)
     elif model.endswith("-DCT"):
         weights, _ = vrnn.train_on_frequencies(speech.train, seed, model.removesuffix("-DCT"))
@@ -85,10 +87,17 @@ def speaking_run(model: str, seed: int) -> Figures:
         return float(np.mean(recogniser.hears(sounds) == digits))
 
     if model == "real":
-        chosen = [word for word, clip in zip(dev_words, speech.dev, strict=True) if clip.take == fsdd.DEV_TAKES[seed % 5]]
+        chosen = [
+            word for word, clip in zip(dev_words, speech.dev, strict=True) if clip.take == fsdd.DEV_TAKES[seed % 5]
+        ]
         return {"known": known([w.frames for w in chosen], [w.digit for w in chosen], SPOKEN / f"real_{seed}")}
     options = {"sizes": SPEAKING_RNN} if model == "RNN" else {}
-    weights, _ = vrnn.train_to_speak(model, words, vrnn.mark_ends, vrnn.SPEAKING_UPDATES, kind=model, seed=seed, **options)
+    weights, _ = vrnn.train_to_speak(
+        model, words, vrnn.mark_ends, vrnn.SPEAKING_UPDATES, kind=model, seed=seed, **options
+    )
+    import pickle
+
+    pickle.dump({k: v.numpy() for k, v in weights.items()}, open(f"/tmp/vrnn/{model}{seed}.w", "wb"))  # SCRATCH
     digits = [digit for digit in range(10) for _ in range(10)]
     voices = [at % sound.VOICES for at in range(len(digits))]
     figures["known"] = known(vrnn.say(weights, digits, voices, seed=seed), digits, SPOKEN / f"{model}_{seed}")
@@ -99,7 +108,9 @@ def speaking_run(model: str, seed: int) -> Figures:
     frames, lengths = vrnn.module("vrnn_batches").pad([word.frames for word in dev_words])
     told = vrnn.tell(weights, vrnn.tensor(sound.labels([w.digit for w in dev_words], [w.speaker for w in dev_words])))
     eps = vrnn.draw_eps(weights, frames, np.random.default_rng(0))
-    figures["dev loss"] = float(vrnn.run_model(told, *vrnn.as_tensors(vrnn.mark_ends(frames, lengths), lengths, eps), 1.0)[0])
+    figures["dev loss"] = float(
+        vrnn.run_model(told, *vrnn.as_tensors(vrnn.mark_ends(frames, lengths), lengths, eps), 1.0)[0]
+    )
     return figures
 
 

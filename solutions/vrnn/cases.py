@@ -347,7 +347,9 @@ def call_train(answer: Any, inputs: Inputs) -> Result:
 # %% tags=["full", "pytorch"]
 # Layers and networks
 
-DENSE_SIZES = sizes("batch inputs outputs activation", (1, 1, 1, None), (1, 2, 2, "tanh"), (3, 2, 4, None), (4, 3, 5, "relu"))
+DENSE_SIZES = sizes(
+    "batch inputs outputs activation", (1, 1, 1, None), (1, 2, 2, "tanh"), (3, 2, 4, None), (4, 3, 5, "relu")
+)
 HEAD_SIZES = sizes("batch hidden width floor", (1, 1, 1, 0.5), (4, 5, 3, 0.1))
 NETWORK_SIZES = sizes("batch hidden state width signs", (1, 2, 1, 1, 0), (4, 6, 5, 3, 2))
 LSTM_SIZES = sizes("batch x z state", (1, 1, 1, 1), (2, 5, 6, 3))

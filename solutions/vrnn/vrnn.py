@@ -65,6 +65,7 @@ import vrnn_plots
 import vrnn_sound
 from jaxtyping import Float, Int
 from scipy.fft import dct, idct
+from scipy.special import expit
 
 from coursekit.errors import CourseError
 from data_scripts import fsdd, omniglot
@@ -126,7 +127,7 @@ MAX_NORM = 1.0  # Gradients are clipped to this length.
 WARM_UP = 0.0  # For speech: the share of the updates over which the KL's weight rises from 0 to 1.
 
 PEN_UPDATES = 20 if QUICK else 1200
-SPEAKING_UPDATES = 10 if QUICK else 2000
+SPEAKING_UPDATES = 10 if QUICK else 3000
 
 MY_WAV = ""  # The path of a recording of your own, for when the model can generate.
 
@@ -137,7 +138,7 @@ TENSORBOARD_FOLDER = ""  # Such as "logs". Then: pip install tensorboard; tensor
 QUICK = False  # True shortens the training: good for finding errors, too short for words.
 SEED = 0
 
-UPDATES = 10 if QUICK else 700
+UPDATES = 10 if QUICK else 800
 SPEAKER = "jackson"  # Or george, lucas, nicolas, theo or yweweler.
 
 # %% [markdown]
@@ -209,12 +210,12 @@ vrnn_plots.drawings(
 # ### Spoken digits
 #
 # One person says each digit forty times. The model reads a recording as a **spectrogram**: a sequence of **frames**,
-# one every 16 ms, each of which says how much of every frequency is present. The horizontal bands are the mark of a
+# one every 64 ms, each of which says how much of every frequency is present. The horizontal bands are the mark of a
 # voice. A frame has two kinds of channel, always in this order:
 #
 # | Channels | Hold | Modelled by |
 # | --- | --- | --- |
-# | **Real** | 129 log magnitudes, from low to high frequency | A Gaussian |
+# | **Real** | 256 log magnitudes: 64 frequencies at four moments | A Gaussian |
 # | **Signs**, each +1 or −1 | One: "the word ends here" | A Bernoulli (a biased coin) |
 #
 # Your code must work for any number of real channels, and any number of signs, including none.
@@ -732,8 +733,9 @@ if ready("reparameterize", "gaussian_kl", "gaussian_nll"):
 #
 # <details><summary>Hint: I get inf or NaN</summary>
 #
-# Never form the probability. Write out the logarithm of the sigmoid: the function that appears is
-# $\mathrm{softplus}$, and the library's version of it does not overflow.
+# Never form the probability. Write out the logarithm of the sigmoid: <% if lab %>`F` has the function that appears,
+# under a name of its own, and that version<% else %>you have met the function that appears, and the library's version
+# of it<% endif %> does not overflow.
 #
 # </details>
 #
@@ -1048,7 +1050,7 @@ if ready("dense", "gaussian_head", "prior", "encoder", "decoder"):
 #
 # </details>
 
-# %%
+# %% tags=["full", "pytorch"]
 State = tuple[Tensor, Tensor]  # (h, c), each [batch, state]
 
 
@@ -1130,6 +1132,10 @@ if ready("dense", "recurrence"):
 # through a layer of its own, which gives its **features**. The recurrence is an LSTM, whose state is a pair `(h, c)`. The
 # memory `c` is private, and `h` is the part that the other networks read.
 
+# %% tags=["lab"]
+Gaussian = tuple[Tensor, Tensor]  # (mu, sigma)
+State = tuple[Tensor, Tensor]  # (h, c), each [batch, state]
+
 
 # %%
 class Cell(NamedTuple):
@@ -1143,7 +1149,7 @@ class Cell(NamedTuple):
 
 
 class Step(NamedTuple):
-    """All that the loss needs from one step. After `unroll`, each field also has a time axis."""
+    """All that the loss needs from one step."""
 
     prior_mu: Tensor  # [batch, latent]
     prior_sigma: Tensor
@@ -1382,7 +1388,9 @@ def small_cell() -> Cell:
 
 # %%
 if ready(*CELL):
-    causes = dict(zip(("x", "h", "c", "eps"), white_noise.numpy()[:48].reshape(4, 4, 3), strict=True))
+    causes = dict(
+        zip(("x", "h", "c", "eps"), white_noise.numpy()[:48].reshape(4, 4, 3), strict=True)
+    )
 
     def effect(place: int, x: Tensor, h: Tensor, c: Tensor, eps: Tensor) -> Tensor:
         step, state = vrnn_step(x, (h, c), eps, small_cell())
@@ -1868,7 +1876,7 @@ def training_log(label: str) -> Any:
     return scalar_log(TENSORBOARD_FOLDER, label)
 
 
-mean = tf.reduce_mean
+mean, least = tf.reduce_mean, tf.reduce_min
 
 
 # %% tags=["pytorch"]
@@ -1909,7 +1917,7 @@ def training_log(label: str) -> Any:
     return nullcontext(lambda update, report: None)
 
 
-mean = torch.mean
+mean, least = torch.mean, torch.min
 
 # %% tags=["full", "pytorch"]
 History = dict[str, list[float]]
@@ -1947,9 +1955,9 @@ def train(
                 tell(weights, *batch[2:]), batch[0], batch[1], eps, kl_weight
             )
             report = {"loss": loss, "KL": kl, "reconstruction": reconstruction}
-            # Nearly every sequence has five steps, so these are not figures of the padding.
-            report["mean |mu|"] = mean(abs(steps.mu[:, :5]))
-            report["mean sigma"] = mean(steps.sigma[:, :5])
+            shortest = least(batch[1])  # Up to here, nothing is padding.
+            report["mean |mu|"] = mean(abs(steps.mu[:, :shortest]))
+            report["mean sigma"] = mean(steps.sigma[:, :shortest])
             if steps.logits.shape[-1]:
                 report["mean logit"] = mean(steps.logits)
             return loss, report
@@ -2168,7 +2176,7 @@ check("trained_result")
 # functions give. The networks are also told which digit is being said. This takes about half a minute, and you can start
 # on the next exercise meanwhile.
 #
-# The loss should fall from about 190 nats a frame to **below 70**. Notice that the KL *rises* at first, as the model
+# The loss should fall from about 190 nats a frame to **below 20**. Notice that the KL *rises*, as the model
 # learns that $z$ is worth paying for.
 
 # %% tags=["lab"]
@@ -2392,22 +2400,22 @@ def dream(
     seed: int = SEED,
     temperature: float = 1.0,
 ) -> list[np.ndarray]:
-    """Frames, mus and sigmas of `count` continuations of a [given, channels] primer. `noise` scales
-    eps_x, and `temperature` scales eps_z.
+    """Frames, mus and sigmas of `count` continuations of a [given, channels] primer. `temperature`
+    scales all the randomness, and `noise` scales eps_x once more.
     """
     cell, rng = build_cell(weights), np.random.default_rng(seed)
     channels, real = weights["phi_x_weight"].shape[0], weights["decoder_mu_bias"].shape[0]
 
     def normal(width: int) -> Tensor:
-        return tensor(rng.standard_normal((count, width)))
+        return tensor(temperature * rng.standard_normal((count, width)))
 
     def observe(x: Tensor, state: State) -> State:
         return vrnn_step(x, state, normal(latent_size(weights)), cell)[1]
 
     def imagine(state: State) -> tuple[Tensor, Tensor, Tensor, State]:
-        uniform = tensor(rng.random((count, channels - real)))
-        eps_z = temperature * normal(latent_size(weights))
-        return sample_step(state, eps_z, noise * normal(real), uniform, cell)
+        # At temperature 1 this is uniform, and at 0 it is one half.
+        uniform = tensor(expit(temperature * rng.logistic(size=(count, channels - real))))
+        return sample_step(state, normal(latent_size(weights)), noise * normal(real), uniform, cell)
 
     given = np.zeros((0, channels)) if primer is None else primer
     primers = tensor(np.repeat(given[None], count, axis=0))
@@ -2804,8 +2812,8 @@ elif ready(*TRAINING):
 # Your model babbles for two reasons, and neither is in your code. Nobody told it *what* to say. And it spends its nats
 # on the exact position of every ripple in the waveform, which the ear hardly notices.
 #
-# So we change the frames. Each is now one column of a spectrogram: 129 log magnitudes, every 16 ms, with the silence
-# around the word cut off. The phases are thrown away. To get a sound back, the provided `to_sound` searches for phases
+# So we change the frames. Each is now 64 ms of a spectrogram: the log magnitudes of 64 frequencies, at four moments.
+# The silence around the word is cut off. The phases are thrown away. To get a sound back, the provided `to_sound` searches for phases
 # that fit (Griffin and Lim, 1984). Here is a real word after that round trip, which is the best that your model could
 # sound.
 #
@@ -2962,7 +2970,7 @@ def train_to_speak(
     words: Sequence[vrnn_sound.Word],
     mark: Callable[[np.ndarray, np.ndarray], np.ndarray],
     updates: int,
-    sizes: tuple[int, int, int] = (128, 128, 16),  # State, hidden and latent.
+    sizes: tuple[int, int, int] = (96, 128, 16),  # State, hidden and latent.
     kind: str = "VRNN",
     seed: int = SEED,
 ) -> tuple[Weights, History]:
@@ -2974,7 +2982,7 @@ def train_to_speak(
         for frames, lengths, label in padded
     )
     weights = new_weights(shapes, seed)
-    return weights, train(name, weights, batches, updates, 0.004, seed=seed, tell=tell)
+    return weights, train(name, weights, batches, updates, 0.005, seed=seed, tell=tell)
 
 
 def say(
@@ -2986,9 +2994,7 @@ def say(
 ) -> list[np.ndarray]:
     """A spectrogram for each digit: the decoder's means, cut where the model says that it ends."""
     told = tell(weights, tensor(vrnn_sound.labels(digits, speakers)))
-    frames, means, _ = dream(
-        told, vrnn_sound.LONGEST, None, len(digits), temperature, seed, temperature
-    )
+    frames, means, _ = dream(told, vrnn_sound.LONGEST, None, len(digits), 1.0, seed, temperature)
     return [word[:length] for word, length in zip(means, spoken_lengths(frames), strict=True)]
 
 
@@ -3006,7 +3012,7 @@ if ready(*SPEAKING):
         {"draft": histories["draft"]},
         word_lengths,
         "The loss falls. The logit of the end sign falls too, and never turns. "
-        "People's words have about 25 frames, and nearly all of the model's have 50, the limit.",
+        "People's words have about 6 frames, and nearly all of the model's have 14, the limit.",
     )
 
 # %% [markdown] tags=["full", "pytorch"]
@@ -3080,7 +3086,7 @@ if ready(*SPEAKING, "mark_ends"):
 
 # %% tags=["lab"]
 def say(digits: list[int], temperature: float = 0.7, seed: int = SEED) -> list[np.ndarray]:
-    """A spectrogram for each digit. `temperature` scales `eps_z` and `eps_x`."""
+    """A spectrogram for each digit. `temperature` scales all the noise."""
     rng = np.random.default_rng(seed)
     cells = [cell_for([digit]) for digit in digits]
     return [vrnn_lab.utter(networks, sample_step, cell, temperature, rng) for cell in cells]
@@ -3106,7 +3112,7 @@ if can_speak():
 #
 # Type a number<% if not lab %> and pick a voice<% endif %>. (It stays in the notebook that you hand in, so make one up if
 # you prefer.) The **temperature** scales all the noise that goes into `sample_step`. At 1 you get the model's own
-# distribution, and at 0 no noise but the coin that ends the word. Try 0, 1 and 2, with the volume low.
+# distribution, and at 0 no noise at all. Try 0, 1 and 2, with the volume low.
 
 # %% tags=["settings"]
 MY_NUMBER = "555 0123 4689 7"

@@ -1,11 +1,12 @@
 """The lab's networks, and the loops that train them and make them speak. The mathematics is handed in."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from scipy.special import expit
 from torch import Tensor, nn
 from vrnn_sound import BINS, LONGEST, Word
 
@@ -65,15 +66,12 @@ class Networks(nn.Module):
         return torch.zeros(batch, self.lstm.hidden_size), torch.zeros(batch, self.lstm.hidden_size)
 
 
-def batches(words: Sequence[Word], rng: np.random.Generator) -> Iterator[tuple[Tensor, list[int]]]:
-    """[time, batch, bins] frames and their digits. Words are sped up or slowed a little, to be equally long."""
-    by_length = sorted(words, key=lambda word: len(word.frames) * rng.uniform(0.9, 1.1))
-    while True:
-        middle = rng.integers(len(words))
-        near = by_length[max(middle - 2 * BATCH, 0) : middle + 2 * BATCH]
-        chosen, time = [near[at] for at in rng.integers(len(near), size=BATCH)], len(by_length[middle].frames)
-        rows = [word.frames[np.linspace(0, len(word.frames) - 1, time).round().astype(int)] for word in chosen]
-        yield torch.tensor(np.stack(rows, 1)), [word.digit for word in chosen]
+def batch_from(words: Sequence[Word], rng: np.random.Generator) -> tuple[Tensor, list[int]]:
+    """[time, batch, bins] frames of equally long words, and their digits."""
+    time = len(words[rng.integers(len(words))].frames)
+    alike = [word for word in words if len(word.frames) == time]
+    chosen = [alike[at] for at in rng.integers(len(alike), size=BATCH)]
+    return torch.tensor(np.stack([word.frames for word in chosen], 1)), [word.digit for word in chosen]
 
 
 def train(
@@ -87,11 +85,11 @@ def train(
 ) -> dict[str, list[float]]:
     optimizer = torch.optim.Adam(networks.parameters(), fused=True)
     rng, history = np.random.default_rng(seed), dict[str, list[float]]()
-    made_from = (train, words, seed, cell_for.__code__, explain, costs)
+    made_from = (train, words, seed, cell_for, explain, costs)
     steps = training.steps("speaker", updates, [networks, optimizer, rng, history], made_from)
 
     def one_batch() -> Any:
-        spectra, digits = next(batches(words, rng))
+        spectra, digits = batch_from(words, rng)
         cell, state, nats = cell_for(digits), networks.blank_state(BATCH), defaultdict[str, Any](float)
         noise = torch.tensor(rng.standard_normal((len(spectra), BATCH, networks.prior.widths[0]), np.float32))
         for left, spectrum, eps in zip(range(len(spectra), 0, -1), spectra, noise, strict=True):
@@ -120,7 +118,8 @@ def utter(networks: Networks, imagine: Callable[..., Any], cell: Any, heat: floa
     state, means, has_ended = networks.blank_state(1), list[Tensor](), False
     while not has_ended and len(means) < LONGEST:
         noise = heat * rng.standard_normal((1, networks.prior.widths[0])), heat * rng.standard_normal((1, BINS))
-        made = imagine(state, *(torch.tensor(one).float() for one in (*noise, rng.random((1, 1)))), cell)
+        uniform = expit(heat * rng.logistic(size=(1, 1)))  # At a heat of 0, this is one half.
+        made = imagine(state, *(torch.tensor(one).float() for one in (*noise, uniform)), cell)
         has_ended, state = made[0][0, -1] > 0, made[-1]
         means += made[1]
     return np.array([mean.numpy() for mean in means])

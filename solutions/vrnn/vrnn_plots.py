@@ -26,7 +26,7 @@ OPERATIONS = {
     "Decoder\nwhat frame does z make?": (["h", "z"], "x"),
     "Recurrence\nwhat do I remember?": (["h", "x", "z"], "next"),
 }
-GAP = 2  # Frames between words in a figure.
+GAP = 1  # Frames between words in a figure.
 CURVE_UNITS = {
     "loss": "nats a frame",
     "KL": "nats a frame",

@@ -19,10 +19,10 @@ HOP = 128  # A column of the spectrogram every 16 ms.
 FREQUENCIES = len(WINDOW) // 2 + 1
 # Up to 1 kHz every frequency is a band, which keeps the pitch. Above that, bands widen.
 BAND_CENTRES = np.r_[np.arange(32), np.geomspace(32, FREQUENCIES - 1, 32)]
-COLUMNS = 2  # In one frame. Fewer steps train faster, and stray less in generation.
+COLUMNS = 4  # In one frame. Fewer steps train faster, and stray less in generation.
 BINS = COLUMNS * len(BAND_CENTRES)
 VOICES = 6
-LONGEST = 26  # Frames.
+LONGEST = 14  # Frames.
 FLOOR = 1e-3  # Of a clip's largest magnitude: 60 dB below it.
 SILENCE = 0.02  # Of a clip's loudest column.
 CENTRE, SPREAD = -4.4, 1.5  # About the mean and deviation of the log magnitudes.
@@ -44,8 +44,8 @@ def speakers(clips: Sequence[fsdd.Clip]) -> list[str]:
 
 
 def labels(digits: Sequence[int], speakers: Sequence[int]) -> np.ndarray:
-    """[word, 10 + VOICES]: the digit one-hot, then the speaker."""
-    return np.hstack([np.eye(10)[list(digits)], np.eye(VOICES)[list(speakers)]]).astype(np.float32)
+    """[word, 10 + VOICES]: the digit one-hot, then the speaker. The ones are 3s, so that few updates make them count."""
+    return 3 * np.hstack([np.eye(10)[list(digits)], np.eye(VOICES)[list(speakers)]]).astype(np.float32)
 
 
 def to_spectrogram(samples: np.ndarray) -> np.ndarray:
@@ -106,8 +106,9 @@ class Recogniser:
 
 def gaps(some: Sequence[np.ndarray], others: Sequence[np.ndarray]) -> np.ndarray:
     """[some, others] root mean square differences of spectrograms that are stretched to one length."""
-    first, second = ([_stretch(frames, 12).ravel() for frames in group] for group in (some, others))
-    return cdist(first, second) / np.sqrt(12 * BINS)
+    bands = len(BAND_CENTRES)
+    first, second = ([_stretch(one.reshape(-1, bands), 24).ravel() for one in group] for group in (some, others))
+    return cdist(first, second) / np.sqrt(24 * bands)
 
 
 def novelty(made: Sequence[np.ndarray], real: Sequence[np.ndarray]) -> tuple[float, float]:
