@@ -119,15 +119,15 @@ HIDDEN = 160  # Width of the features and of every hidden layer. At most 512.
 # Width of z. At most 128.
 LATENT = 24  # Given: 4
 
-SPEECH_UPDATES = 20 if QUICK else 4000
+SPEECH_UPDATES = 4 if QUICK else 4000
 BATCH = 32
 CROP = 10  # Frames in each training excerpt of speech.
 LEARNING_RATE = 0.0025  # At the start. It then falls along half a cosine.
 MAX_NORM = 1.0  # Gradients are clipped to this length.
 WARM_UP = 0.0  # For speech: the share of the updates over which the KL's weight rises from 0 to 1.
 
-PEN_UPDATES = 20 if QUICK else 1200
-SPEAKING_UPDATES = 10 if QUICK else 3000
+PEN_UPDATES = 2 if QUICK else 1200
+SPEAKING_UPDATES = 2 if QUICK else 3000
 
 MY_WAV = ""  # The path of a recording of your own, for when the model can generate.
 
@@ -157,9 +157,10 @@ SPEAKER = "jackson"  # Or george, lucas, nicolas, theo or yweweler.
 
 # %% tags=["full", "pytorch"]
 speech = fsdd.load()
-dev_speech = [fsdd.to_frames(clip.samples) for clip in speech.dev]
+dev_speech = [fsdd.to_frames(clip.samples) for clip in speech.dev[: 10 if QUICK else None]]
 example_clip = next(clip for clip in speech.dev if clip.digit == 7)
 example_frames = fsdd.to_frames(example_clip.samples)
+three_clips = example_clip, speech.dev[5], speech.dev[-1]
 
 print(fsdd.CREDIT)
 print(
@@ -167,10 +168,7 @@ print(
     f"The first one below has shape {example_frames.shape}: [time, channels]."
 )
 vrnn_plots.listen(
-    {
-        f"“{clip.digit}”, by {clip.speaker}": clip.samples
-        for clip in (example_clip, speech.dev[5], speech.dev[-1])
-    },
+    {f"“{clip.digit}”, by {clip.speaker}": clip.samples for clip in three_clips},
     "Waveforms and spectrograms of three spoken digits. Vowels show as stacks of horizontal bands.",
 )
 
@@ -193,6 +191,7 @@ vrnn_plots.listen(
 # %% tags=["full", "pytorch"]
 pen = omniglot.load()
 some_drawings = pen.dev[:: len(pen.dev) // 8][:8]
+dev_drawings = some_drawings if QUICK else pen.dev
 
 print(omniglot.CREDIT)
 print(
@@ -1840,9 +1839,9 @@ check("train_step")
 
 
 # %% tags=["full"]
-def on_arrays(function: Callable[..., dict[str, Tensor]]) -> Callable[..., dict[str, float]]:
+def on_arrays(function: Callable[..., Any], is_long_job: bool) -> Callable[..., dict[str, float]]:
     """From NumPy arrays to plain numbers, through one graph for every batch size and length."""
-    graphs = []
+    graphs = [] if is_long_job else [function]  # Tracing takes seconds, so it must be worth it.
 
     def call(*arrays: Any) -> dict[str, float]:
         tensors = as_tensors(*arrays)
@@ -1880,8 +1879,8 @@ mean, least = tf.reduce_mean, tf.reduce_min
 
 
 # %% tags=["pytorch"]
-def on_arrays(function: Callable[..., dict[str, Tensor]]) -> Callable[..., dict[str, float]]:
-    """From NumPy arrays to plain numbers."""
+def on_arrays(function: Callable[..., Any], is_long_job: bool) -> Callable[..., dict[str, float]]:
+    """From NumPy arrays to plain numbers. On a GPU, a long job would be worth `torch.compile`."""
 
     def call(*arrays: Any) -> dict[str, float]:
         report = function(*as_tensors(*arrays))
@@ -1966,7 +1965,7 @@ def train(
         return {**report, "gradient norm": norm}
 
     updates_left = training.steps(label, updates, [*adam.state, rng, history], (train, locals()))
-    run_update = on_arrays(update)
+    run_update = on_arrays(update, is_long_job=updates > 20)
     with training.interruptible(), training_log(label) as log:
         for since_resuming, done in enumerate(updates_left):
             # A run that goes on skips the batches that it has already seen.
@@ -1979,7 +1978,7 @@ def train(
                     "lower the learning rate."
                 )
                 break
-            if dev and (done + 1) % max(updates // 10, 10) == 0:
+            if dev and (done + 1) % max(updates // 10, 2) == 0:
                 report |= {"dev": dev(), "dev at": done + 1}
             log(done, report)
             for name, value in report.items():
@@ -1994,21 +1993,19 @@ class Score(NamedTuple):
     kl: float
 
 
-def scorer(
-    weights: Weights,
-    sequences: Sequence[np.ndarray],
-) -> Callable[[], Score]:
+def scorer(weights: Weights, sequences: Sequence[np.ndarray]) -> Callable[[], Score]:
     """Gives the bound on whole sequences, for the weights as they are when it is called."""
 
-    @on_arrays
     def loss_and_kl(frames: Tensor, lengths: Tensor, eps: Tensor) -> dict[str, Tensor]:
         loss, kl = run_model(weights, frames, lengths, eps, 1.0)[:2]
         return {"loss": loss, "KL": kl}
 
+    terms_of = on_arrays(loss_and_kl, is_long_job=len(sequences) > 20)
+
     def score() -> Score:
         rng, totals = np.random.default_rng(0), np.zeros(2)  # Fixed noise, so two calls agree.
         for frames, lengths in vrnn_batches.in_order_of_length(sequences):
-            terms = loss_and_kl(frames, lengths, draw_eps(weights, frames, rng))
+            terms = terms_of(frames, lengths, draw_eps(weights, frames, rng))
             totals += lengths.sum() * np.array([-terms["loss"], terms["KL"]])
         return Score(*map(float, totals / sum(map(len, sequences))))
 
@@ -2618,7 +2615,7 @@ if ready(*GENERATION) and trained("VRNN", "VRNN-I", "RNN", "RNN-DCT"):
 
 # %% tags=["full", "pytorch"]
 if ready(*TRAINING) and trained("VRNN", "VRNN-I"):
-    three_words = np.concatenate([example_frames, dev_speech[5], dev_speech[-1]])
+    three_words = np.concatenate([fsdd.to_frames(clip.samples) for clip in three_clips])
     frame_kls, mean_moves = {}, {}
     for name in ("VRNN", "VRNN-I"):
         heard = explain(models[name], [three_words])
@@ -2682,8 +2679,11 @@ if ready(*TRAINING):
     pen_histories, coordinate_kls = {}, {}
     for name, warm_share in PEN_RUNS.items():
         models[name], pen_histories[name] = train_on_pen(pen.train, warm_share)
-        coordinate_kls[name] = kl_by_coordinate(models[name], pen.dev)
-        score, in_use = evaluate(models[name], pen.dev), np.sum(coordinate_kls[name] > ACTIVE_KL)
+        coordinate_kls[name] = kl_by_coordinate(models[name], dev_drawings)
+        score, in_use = (
+            evaluate(models[name], dev_drawings),
+            np.sum(coordinate_kls[name] > ACTIVE_KL),
+        )
         print(
             f"{name}: dev bound {score.bound:.2f} and KL {score.kl:.2f} nats a frame; "
             f"{in_use} of 8 coordinates in use"
@@ -2758,7 +2758,7 @@ BASELINE = {
     "latent": 16,
     "batch": 32,
     "crop": 10,
-    "updates": 5 if QUICK else 800,
+    "updates": 2 if QUICK else 800,
     "learning_rate": 0.004,
     "warm_up": 0.0,
 }
@@ -3005,7 +3005,7 @@ word_lengths = {"people": [len(word.frames) for word in words]}
 
 if ready(*SPEAKING):
     models["draft"], histories["draft"] = train_to_speak(
-        "draft", words, mark_ends_draft, 5 if QUICK else 300, sizes=(32, 32, 4)
+        "draft", words, mark_ends_draft, 2 if QUICK else 300, sizes=(32, 32, 4)
     )
     word_lengths["draft"] = list(map(len, say(models["draft"], every_digit, some_voices)))
     vrnn_plots.endings(
@@ -3300,7 +3300,7 @@ check("importance_estimate")
 if ready(*TRAINING, "importance_estimate") and trained("VRNN"):
     excerpts = [frames[:20] for frames in dev_speech[:: len(dev_speech) // 10]]
     excerpt_frames, excerpt_lengths = as_tensors(*vrnn_batches.pad(excerpts))
-    run_counts = [1, 4, 16, 64, 256]
+    run_counts = [1, 4] if QUICK else [1, 4, 16, 64, 256]
     estimates: dict[str, list[float]] = {}
     for name in [name for name in ("VRNN", "VRNN-I") if name in models]:
         all_runs = explain(models[name], excerpts * run_counts[-1])
@@ -3310,7 +3310,7 @@ if ready(*TRAINING, "importance_estimate") and trained("VRNN"):
             # Averaging over several groups of runs steadies the estimates for small K.
             groups = [
                 Step(*[tensor(part[at : at + run_count]) for part in by_run])
-                for at in range(0, 256, run_count)[:16]
+                for at in range(0, run_counts[-1], run_count)[:16]
             ]
             nats = [
                 importance_estimate(

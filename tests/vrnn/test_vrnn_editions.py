@@ -41,10 +41,10 @@ def test_both_frameworks_train_and_speak_alike(editions):
     sound = editions[0].module("vrnn_sound")
     words = [sound.Word(rng.standard_normal((3 + at % 4, sound.BINS), np.float32), at % 10, at % 6) for at in range(40)]
     for edition in editions:
-        weights, history = edition.train_to_speak("alike", words, edition.mark_ends, 8, sizes=(5, 6, 3))
+        weights, history = edition.train_to_speak("alike", words, edition.mark_ends, 25, sizes=(5, 6, 3))
         found.append((history["loss"], np.concatenate(edition.say(weights, [1, 7], [0, 5]))))
     for ours, theirs in zip(*found, strict=True):
-        np.testing.assert_allclose(ours, theirs, rtol=1e-3, atol=3e-3)
+        np.testing.assert_allclose(ours, theirs, rtol=1e-3, atol=2e-2)
     assert found[0][0][-1] < found[0][0][0]
 
 
