@@ -97,7 +97,7 @@ def speaking_run(model: str, seed: int) -> Figures:
     )
     import pickle
 
-    pickle.dump({k: v.numpy() for k, v in weights.items()}, open(f"/tmp/vrnn/{model}{seed}.w", "wb"))  # SCRATCH
+    pickle.dump({k: v.numpy() for k, v in weights.items()}, Path(f"/tmp/vrnn/{model}{seed}.w").open("wb"))  # SCRATCH
     digits = [digit for digit in range(10) for _ in range(10)]
     voices = [at % sound.VOICES for at in range(len(digits))]
     figures["known"] = known(vrnn.say(weights, digits, voices, seed=seed), digits, SPOKEN / f"{model}_{seed}")

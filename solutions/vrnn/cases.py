@@ -13,12 +13,16 @@ from coursekit.calls import Counted, counting, name_outputs, plain
 from coursekit.inputs import Draw, Rng, Sizes, draw, drawn, normal, positive, shape, size, sizes
 from coursekit.spec import Assignment, Exercise, Inputs, Result, Rule, RuleBroken, TrainedResult, edge
 
+Tensor = Any
+State = tuple[Tensor, Tensor]
+Cases = Callable[[Rng], list[Inputs]]
+
 # %% tags=["full"]
 import tensorflow as ops
 
 from coursekit.tensorflow_calls import differentiate, must_trace
 
-FRAMEWORK, DISTRIBUTIONS = "tensorflow", ("tensorflow_probability",)
+FRAMEWORK, DISTRIBUTIONS = "tensorflow", ["tensorflow_probability"]
 constant, total = ops.constant, ops.reduce_sum
 
 # %% tags=["pytorch", "lab"]
@@ -26,15 +30,11 @@ import torch as ops
 
 from coursekit.torch_calls import differentiate
 
-FRAMEWORK, DISTRIBUTIONS = "torch", ("torch.distributions", "torch.nn.functional.gaussian_nll_loss")
+FRAMEWORK, DISTRIBUTIONS = "torch", ["torch.distributions", "torch.nn.functional.gaussian_nll_loss"]
 constant, total = ops.tensor, ops.sum
 
+
 # %%
-Tensor = Any
-State = tuple[Tensor, Tensor]
-Cases = Callable[[Rng], list[Inputs]]
-
-
 class Cell(NamedTuple):
     phi_x: Any
     phi_z: Any
@@ -168,7 +168,9 @@ def summed_over_gaussians(name: str, kinds: dict[str, Any]) -> Exercise:
     many = alike("2 80", **{name: narrow if kind is positive else kind for name, kind in kinds.items()})
     statement = "The result stays right for 80 narrow Gaussians, whose densities underflow."
     rules = keeping_axes(**kinds), Rule(statement, "80 narrow Gaussians", many)
-    return Exercise(name, alike(*SHAPES, **kinds), differentiate, {"result": "*batch"}, rules=rules, bans=DISTRIBUTIONS)
+    return Exercise(
+        name, alike(*SHAPES, **kinds), differentiate, {"result": "*batch"}, rules=rules, bans=(*DISTRIBUTIONS,)
+    )
 
 
 def bernoulli_cases(rng: Rng) -> list[Inputs]:
@@ -261,7 +263,7 @@ ASSIGNMENT = Assignment(
 # %% tags=["full"]
 # What goes into a graph
 
-ACTIVATIONS, OWN_FILES = ops.nn, ("vrnn_tensorboard.py",)
+ACTIVATIONS, OWN_FILES = ops.nn, ["vrnn_tensorboard.py"]
 
 
 @lru_cache(maxsize=1)
@@ -308,7 +310,7 @@ def call_train(answer: Any, inputs: Inputs) -> Result:
 
 
 # %% tags=["pytorch"]
-ACTIVATIONS, OWN_FILES = ops, ()
+ACTIVATIONS, OWN_FILES = ops, []
 
 
 def call_unroll(answer: Any, inputs: Inputs) -> Result:
@@ -319,7 +321,7 @@ def call_loss(answer: Any, inputs: Inputs) -> Result:
     return run_loss(answer, inputs)[1]
 
 
-class StandInOptimizer:
+class Descent:
     """Plain gradient descent. A real optimizer takes a second to import."""
 
     def __init__(self, variables: Iterable[Tensor]) -> None:
@@ -336,7 +338,7 @@ class StandInOptimizer:
 
 def call_train(answer: Any, inputs: Inputs) -> Result:
     variables = [constant(inputs[name], requires_grad=True) for name in "ab"]
-    optimizer = StandInOptimizer(variables)
+    optimizer = Descent(variables)
     # The update that counts is the second from the same weights, so that gradients left by the first show.
     one_update(answer, inputs, variables, optimizer)
     for variable, name in zip(variables, "ab", strict=True):

@@ -748,10 +748,16 @@ OWN = (
 )
 
 # %% tags=["pytorch", "lab"]
+CLIPPING = "torch.nn.utils.clip_grad_norm_(variables, max_norm)"
+LENGTH = "torch.nn.utils.get_total_norm([v.grad for v in variables])"
 # The two frameworks' solutions read alike, so a shared patch only needs respelling. They apply in this order.
 SPELLING = {
-    "tf.sequence_mask(lengths, tf.shape(frames)[1], dtype=tf.float32)": "(torch.arange(frames.shape[1]) < lengths[:, None]).float()",
-    "tf.nn.sigmoid_cross_entropy_with_logits(labels=signs, logits=logits)": "F.binary_cross_entropy_with_logits(logits, signs, reduction='none')",
+    "tf.sequence_mask(lengths, tf.shape(frames)[1], dtype=tf.float32)": (
+        "(torch.arange(frames.shape[1]) < lengths[:, None]).float()"
+    ),
+    "tf.nn.sigmoid_cross_entropy_with_logits(labels=signs, logits=logits)": (
+        "F.binary_cross_entropy_with_logits(logits, signs, reduction='none')"
+    ),
     "tf.fill(tf.shape(lengths), tf.shape(frames)[1])": "torch.full_like(lengths, frames.shape[1])",
     "tf.roll(frames, -1, axis=1)": "frames.roll(-1, 1)",
     "tf.math.log(runs)": "math.log(runs)",
@@ -817,31 +823,25 @@ OWN = (
     Mistake(
         "train_step",
         "each variable clipped alone",
-        {
-            "torch.nn.utils.clip_grad_norm_(variables, max_norm)": "torch.nn.utils.get_total_norm([v.grad for v in variables])\n    for v in variables:\n        torch.nn.utils.clip_grad_norm_(v, max_norm)"
-        },
+        {CLIPPING: f"{LENGTH}\n    for v in variables:\n        torch.nn.utils.clip_grad_norm_(v, max_norm)"},
         "Each variable's gradient is shortened on its own, which turns the whole. They should share one factor.",
     ),
     Mistake(
         "train_step",
         "clipped by value",
-        {
-            "torch.nn.utils.clip_grad_norm_(variables, max_norm)": "torch.nn.utils.get_total_norm([v.grad for v in variables])\n    torch.nn.utils.clip_grad_value_(variables, max_norm)"
-        },
+        {CLIPPING: f"{LENGTH}\n    torch.nn.utils.clip_grad_value_(variables, max_norm)"},
         "Single entries are capped, which turns the gradient. It is the length of the whole that is limited.",
     ),
     Mistake(
         "train_step",
         "small gradients stretched",
-        {
-            "torch.nn.utils.clip_grad_norm_(variables, max_norm)": "torch.nn.utils.get_total_norm([v.grad for v in variables])\n    for v in variables:\n        v.grad *= max_norm / norm"
-        },
+        {CLIPPING: f"{LENGTH}\n    for v in variables:\n        v.grad *= max_norm / norm"},
         "Short gradients are stretched up to the limit. Clipping should only ever shorten.",
     ),
     Mistake(
         "train_step",
         "norm after clipping",
-        {"return report, norm": "return report, torch.nn.utils.get_total_norm([v.grad for v in variables])"},
+        {"return report, norm": f"return report, {LENGTH}"},
         "The update is right, but a length measured after clipping hides the spikes that you want to see.",
     ),
 )

@@ -16,15 +16,16 @@
 # [arXiv:1506.02216](https://arxiv.org/abs/1506.02216)) draws a hidden random vector at every step and lets a network
 # turn it into a whole frame. It is a variational autoencoder (Kingma and Welling, 2014) inside an LSTM (Hochreiter and
 # Schmidhuber, 1997). <% if lab %>You will write its heart in PyTorch, train it for half a minute, and hear it say a
-# number of your choice.<% else %>You will derive its loss and build it in <% if full %>TensorFlow<% else %>PyTorch<% endif %>
-# from a matrix product upwards. By the end it will write by hand, and read out a phone number in six voices.<% endif %>
+# number of your choice.<% else %>You will derive its loss and build it in
+# <% if full %>TensorFlow<% else %>PyTorch<% endif %> from a matrix product upwards. By the end it will write by hand,
+# and read out a phone number in six voices.<% endif %>
 #
 # <%= contents %>
 #
 # You need backpropagation and the Gaussian density; everything else is explained on the way.
 # <% if lab %>Allow about 90 minutes.<% else %>Allow about eight hours. Once it is finished, the notebook runs in about
-# seven minutes on a laptop's CPU. The course follows the ideas of Stanford's CS224d, *Deep Learning for Natural Language
-# Processing*: write the model yourself, check every piece, and only then train.<% endif %>
+# seven minutes on a laptop's CPU. The course follows the ideas of Stanford's CS224d, *Deep Learning for Natural
+# Language Processing*: write the model yourself, check every piece, and only then train.<% endif %>
 
 # %% tags=["full", "pytorch"]
 from coursekit import check, ready, save_weights, start, summary, training
@@ -36,22 +37,7 @@ from coursekit import check, ready, start, summary
 
 start("vrnn")
 
-# %% tags=["lab"]
-import math
-from collections.abc import Callable
-from functools import partial
-from pathlib import Path
-from typing import NamedTuple
-
-import numpy as np
-import vrnn_lab
-import vrnn_plots
-import vrnn_sound
-from jaxtyping import Float
-
-from data_scripts import fsdd
-
-# %% tags=["full", "pytorch"]
+# %% tags=["full"]
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -60,21 +46,19 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import tensorflow as tf
 import vrnn_batches
 import vrnn_plots
 import vrnn_sound
 from jaxtyping import Float, Int
 from scipy.fft import dct, idct
 from scipy.special import expit
-
-from coursekit.errors import CourseError
-from data_scripts import fsdd, omniglot
-
-# %% tags=["full"]
-import tensorflow as tf
 from tensorflow import Tensor
 from tensorflow.nn import relu
 from vrnn_tensorboard import scalar_log
+
+from coursekit.errors import CourseError
+from data_scripts import fsdd, omniglot
 
 
 def tensor(values: Any) -> Tensor:
@@ -88,14 +72,53 @@ print(
 )
 
 # %% tags=["pytorch"]
+import itertools
+import math
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from torch import relu
-
-# %% tags=["pytorch", "lab"]
+import numpy as np
 import torch
 import torch.nn.functional as F
+import vrnn_batches
+import vrnn_plots
+import vrnn_sound
+from jaxtyping import Float, Int
+from scipy.fft import dct, idct
+from scipy.special import expit
+from torch import Tensor, relu
+
+from coursekit.errors import CourseError
+from data_scripts import fsdd, omniglot
+
+
+def tensor(values: object) -> Tensor:
+    """An array or a list of numbers, as a float32 tensor."""
+    return torch.tensor(np.asarray(values, np.float32))
+
+
+print(f"PyTorch {torch.__version__}. These models are small, so they run on the CPU.")
+
+# %% tags=["lab"]
+import math
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+import vrnn_lab
+import vrnn_plots
+import vrnn_sound
+from jaxtyping import Float
 from torch import Tensor
+
+from data_scripts import fsdd
 
 
 def tensor(values: object) -> Tensor:
@@ -106,8 +129,8 @@ def tensor(values: object) -> Tensor:
 print(f"PyTorch {torch.__version__}. These models are small, so they run on the CPU.")
 
 # %% [markdown] tags=["full", "pytorch"]
-# These settings are yours to tune. Leave them until part <%= number("Training") %>, where you will find that they do not
-# earn all the points for the trained result.
+# These settings are yours to tune. Leave them until part <%= number("Training") %>, where you will find that they do
+# not earn all the points for the trained result.
 
 # %% tags=["settings", "full", "pytorch"]
 # True shortens every run: good for finding errors, too short for marks or the stated figures.
@@ -274,15 +297,16 @@ vrnn_plots.listen(
 
 # %% [markdown] tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "derive_the_bound", "locked": false, "points": 5, "schema_version": 3, "solution": true}
 # (a) The state $h_{t-1}$ is a fixed function of the earlier frames and latents, so it can stand for them:
-# $p(x, z) = \prod_t p(z_t \mid h_{t-1})\, p(x_t \mid z_t, h_{t-1})$ and $q(z \mid x) = \prod_t q(z_t \mid x_t, h_{t-1})$.
+# $p(x, z) = \prod_t p(z_t \mid h_{t-1})\, p(x_t \mid z_t, h_{t-1})$ and $q(z \mid x) = \prod_t q(z_t \mid x_t,
+# h_{t-1})$.
 #
 # (b) $p(x) = \int p(x, z)\, dz = \mathbb{E}_q[p(x, z) / q(z \mid x)]$, so by Jensen's inequality
 # $\log p(x) \ge \mathbb{E}_q[\log p(x, z) - \log q(z \mid x)]$.
 #
 # (c) The logarithm turns the products into sums, so the bound is
 # $\sum_t \mathbb{E}_q[\log p(x_t \mid z_t, h_{t-1}) + \log p(z_t \mid h_{t-1}) - \log q(z_t \mid x_t, h_{t-1})]$.
-# Step $t$ involves no later $z$, so those integrate to 1. With $z_1, \dots, z_{t-1}$ held fixed, $h_{t-1}$ is fixed, and
-# the mean of the last two logarithms over $z_t$ is minus a KL. That leaves
+# Step $t$ involves no later $z$, so those integrate to 1. With $z_1, \dots, z_{t-1}$ held fixed, $h_{t-1}$ is fixed,
+# and the mean of the last two logarithms over $z_t$ is minus a KL. That leaves
 #
 # $$\sum_t \mathbb{E}_{z_{\le t}}\big[\log p(x_t \mid z_t, h_{t-1})\big]
 # - \mathbb{E}_{z_{< t}}\big[\mathrm{KL}\big(q(z_t \mid x_t, h_{t-1}) \,\|\, p(z_t \mid h_{t-1})\big)\big].$$
@@ -1037,8 +1061,8 @@ if ready("dense", "gaussian_head", "prior", "encoder", "decoder"):
 #
 # <details><summary>Hint: How do I get the four blocks?</summary>
 #
-# <% if full %>See `tf.split`.<% else %>See `torch.chunk`.<% endif %> Its default axis is the first, which is not the one
-# that you want.
+# <% if full %>See `tf.split`.<% else %>See `torch.chunk`.<% endif %> Its default axis is the first, which is not the
+# one that you want.
 #
 # </details>
 #
@@ -1049,7 +1073,7 @@ if ready("dense", "gaussian_head", "prior", "encoder", "decoder"):
 #
 # </details>
 
-# %% tags=["full", "pytorch"]
+# %%
 State = tuple[Tensor, Tensor]  # (h, c), each [batch, state]
 
 
@@ -1127,21 +1151,18 @@ if ready("dense", "recurrence"):
 # part <%= number("Experiments") %> by leaving layers out.
 
 # %% [markdown] tags=["lab"]
-# The four are small networks, and they are provided, in a `Cell`. None of them reads $x_t$ or $z_t$ raw: each first goes
-# through a layer of its own, which gives its **features**. The recurrence is an LSTM, whose state is a pair `(h, c)`. The
-# memory `c` is private, and `h` is the part that the other networks read.
+# The four are small networks, and they are provided, in a `Cell`. None of them reads $x_t$ or $z_t$ raw: each first
+# goes through a layer of its own, which gives its **features**. The recurrence is an LSTM, whose state is a pair `(h,
+# c)`. The memory `c` is private, and `h` is the part that the other networks read.
 
-# %% tags=["lab"]
-Gaussian = tuple[Tensor, Tensor]  # (mu, sigma)
-State = tuple[Tensor, Tensor]  # (h, c), each [batch, state]
 
 
 # %%
 class Cell(NamedTuple):
     phi_x: Callable[[Tensor], Tensor]  # (x) gives x_features
     phi_z: Callable[[Tensor], Tensor]  # (z) gives z_features
-    prior: Callable[..., Gaussian]  # (h) gives (mu, sigma)
-    encoder: Callable[..., Gaussian]  # (x_features, h) gives (mu, sigma)
+    prior: Callable[..., tuple[Tensor, Tensor]]  # (h) gives (mu, sigma)
+    encoder: Callable[..., tuple[Tensor, Tensor]]  # (x_features, h) gives (mu, sigma)
     reparameterize: Callable[..., Tensor]  # (mu, sigma, eps) gives a sample
     decoder: Callable[..., tuple[Tensor, ...]]  # (z_features, h) gives (mu, sigma, logits)
     recurrence: Callable[..., State]  # (x_features, z_features, state) gives the next state
@@ -1359,7 +1380,7 @@ check("vrnn_step")
 # diagrams: the prior's row must have **one** filled square, and only the next state may depend on `c`.
 
 # %% tags=["full", "pytorch"]
-CELL = (
+CELL: tuple[str, ...] = (
     "dense",
     "gaussian_head",
     "reparameterize",
@@ -1476,8 +1497,8 @@ print("Times traced:", traced_echo.experimental_get_tracing_count())
 # <% else %>
 # <details><summary>Hint: I have a list of Steps, and need a Step of tensors</summary>
 #
-# A `Step` is a tuple, so the list is a table with a row for each time, and you want its columns. `Step(*fields)` makes a
-# `Step` from a list.
+# A `Step` is a tuple, so the list is a table with a row for each time, and you want its columns. `Step(*fields)` makes
+# a `Step` from a list.
 #
 # </details>
 #
@@ -1570,8 +1591,8 @@ check("unroll")
 # <details><summary>Hint: How do I ignore the padding?</summary>
 #
 # <% if full %>See `tf.sequence_mask`. Tell it the length of the time axis, which can exceed the longest
-# sequence.<% else %>Compare each step's number with its sequence's length, and let broadcasting make the table. The time
-# axis can exceed the longest sequence.<% endif %>
+# sequence.<% else %>Compare each step's number with its sequence's length, and let broadcasting make the table. The
+# time axis can exceed the longest sequence.<% endif %>
 #
 # </details>
 #
@@ -1720,8 +1741,13 @@ if ready(*MODEL):
     toy_weights, toy_eps = new_weights(toy_shapes, SEED), np.asarray(white_noise[:60])
     padded_toy = np.pad(toy_frames, [(0, 6), (0, 0)], constant_values=5.0)
     for kept in (24, 30):
-        toy_batch = padded_toy[None, :kept], np.int32([24]), toy_eps.reshape(1, 30, 2)[:, :kept]
-        *toy_terms, toy_steps = run_model(toy_weights, *as_tensors(*toy_batch), 1.0)
+        toy_batch = (
+            padded_toy[None, :kept],
+            np.array([24], "i"),
+            toy_eps.reshape(1, 30, 2)[:, :kept],
+        )
+        toy_x, toy_length, toy_noise = as_tensors(*toy_batch)
+        *toy_terms, toy_steps = run_model(toy_weights, toy_x, toy_length, toy_noise, 1.0)
         print(
             "{} frames of padding: loss {:.3f} = KL {:.3f} + reconstruction {:.3f}".format(
                 kept - 24, *toy_terms
@@ -1833,9 +1859,9 @@ def train_step(
 check("train_step")
 
 # %% [markdown] tags=["full", "pytorch"]
-# The loop around it is provided. It <% if full %>traces one graph for the whole update, and <% endif %>draws fresh noise
-# each time. If you interrupt it, or restart the kernel, running the cell again goes on from there. A finished run is
-# loaded.
+# The loop around it is provided. It <% if full %>traces one graph for the whole update, and <% endif %>draws fresh
+# noise each time. If you interrupt it, or restart the kernel, running the cell again goes on from there. A finished run
+# is loaded.
 
 
 # %% tags=["full"]
@@ -2020,7 +2046,7 @@ def explain(weights: Weights, sequences: Sequence[np.ndarray], seed: int = SEED)
     """Every step of the model on these sequences, for plotting."""
     frames, lengths = vrnn_batches.pad(sequences)
     eps = draw_eps(weights, frames, np.random.default_rng(seed))
-    return run_model(weights, *as_tensors(frames, lengths, eps), 1.0)[3]
+    return run_model(weights, tensor(frames), as_tensors(lengths)[0], tensor(eps), 1.0)[3]
 
 
 def kl_by_coordinate(weights: Weights, sequences: Sequence[np.ndarray]) -> np.ndarray:
@@ -2153,8 +2179,8 @@ if ready(*TRAINING):
 # | A decoder that ignores $z$ | Little KL, and most coordinates of $z$ not in use |
 # | A bottleneck | Some part of the model working flat out, with nothing to spare |
 #
-# Change a setting, run the settings cell, and run the cell above again. Each run adds its dev curve to the figure, and a
-# worse run never replaces better weights. Settle this before you go on: the figures in the text below are for a model
+# Change a setting, run the settings cell, and run the cell above again. Each run adds its dev curve to the figure, and
+# a worse run never replaces better weights. Settle this before you go on: the figures in the text below are for a model
 # that earns all the points, and part <%= number("Experiments") %> trains its rivals with your settings.
 #
 # Sizes are read from the saved file. The frame size, the scaling of the data and the floor on $\sigma$ are fixed,
@@ -2170,22 +2196,22 @@ check("trained_result")
 # ## <%= section("Make it speak") %>
 #
 # Time to train. The loop is provided: it walks your `vrnn_step` along each word, and adds up the costs that your three
-# functions give. The networks are also told which digit is being said. This takes about half a minute, and you can start
-# on the next exercise meanwhile.
+# functions give. The networks are also told which digit is being said. This takes about half a minute, and you can
+# start on the next exercise meanwhile.
 #
 # The loss should fall from about 190 nats a frame to **below 20**. Notice that the KL *rises*, as the model
 # learns that $z$ is worth paying for.
 
 # %% tags=["lab"]
-TRAINING = (*CELL, "gaussian_kl", "gaussian_nll", "bernoulli_nll")
-networks = None
+PIECES = (*CELL, "gaussian_kl", "gaussian_nll", "bernoulli_nll")
+networks: Any = None
 
 
 def cell_for(digits: list[int]) -> Cell:
     return Cell(reparameterize=reparameterize, **networks.parts(digits))
 
 
-if ready(*TRAINING):
+if ready(*PIECES):
     networks = vrnn_lab.Networks(SEED)
     costs = vrnn_lab.Costs(gaussian_kl, gaussian_nll, bernoulli_nll)
     history = vrnn_lab.train(networks, words, UPDATES, SEED, cell_for, vrnn_step, costs)
@@ -2196,8 +2222,8 @@ if ready(*TRAINING):
 # %% [markdown]
 # ### <%= exercise("sample_step", "medium", 15) %>
 #
-# To make something new, follow the three-line story of part <%= number("The data and the idea") %>. There is no frame to
-# look at now, and all the randomness is handed to you:
+# To make something new, follow the three-line story of part <%= number("The data and the idea") %>. There is no frame
+# to look at now, and all the randomness is handed to you:
 #
 # | Noise | Is for |
 # | --- | --- |
@@ -2215,8 +2241,8 @@ if ready(*TRAINING):
 #
 # <details><summary>Hint: The signs are wrong</summary>
 #
-# `uniform` lies between 0 and 1, and a logit does not. <% if full %>`tf.where`<% else %>`torch.where`<% endif %> chooses
-# between two values.
+# `uniform` lies between 0 and 1, and a logit does not. <% if full %>`tf.where`<% else %>`torch.where`<% endif %>
+# chooses between two values.
 #
 # </details>
 #
@@ -2444,10 +2470,10 @@ if ready(*GENERATION) and trained("toy"):
 # %% [markdown] tags=["full", "pytorch"]
 # ### Listen
 #
-# **Turn your volume down first, and do not expect words yet**: those come in part <%= number("Make it speak") %>. A minute
-# of training on raw samples gives a muffled murmur under a layer of hiss, which swells and fades at about the pace of
-# syllables. The paper's models were far larger, and trained on far more speech. Its figures are for other data and other
-# frames, so they cannot be compared with yours.
+# **Turn your volume down first, and do not expect words yet**: those come in part <%= number("Make it speak") %>. A
+# minute of training on raw samples gives a muffled murmur under a layer of hiss, which swells and fades at about the
+# pace of syllables. The paper's models were far larger, and trained on far more speech. Its figures are for other data
+# and other frames, so they cannot be compared with yours.
 #
 # First, reconstruction: the encoder hears each frame, and we play the decoder's means. This is the part of the sound
 # that passes through $z$.
@@ -2527,8 +2553,8 @@ if MY_WAV and ready(*GENERATION) and trained("VRNN"):
 # every frame is first rotated by the discrete cosine transform, so that its channels are 80 frequencies in place of 80
 # moments. A rotation keeps volumes, so its likelihood is exact and in the same nats. Which do you expect to win?
 #
-# Three more runs take about two minutes. With settings that earn all the points, expect about **0.63** nats a sample for
-# the VRNN, **0.53** for VRNN-I and **0.04** for the RNN.
+# Three more runs take about two minutes. With settings that earn all the points, expect about **0.63** nats a sample
+# for the VRNN, **0.53** for VRNN-I and **0.04** for the RNN.
 
 
 # %% tags=["full", "pytorch"]
@@ -2565,14 +2591,14 @@ if ready(*TRAINING) and trained("VRNN"):
 # %% tags=["full", "pytorch"]
 if ready(*GENERATION) and trained("VRNN", "VRNN-I", "RNN", "RNN-DCT"):
     opening = example_frames[: len(example_frames) // 3]
-    voices = {
+    continued = {
         name: dream(models[name], 75, opening, seed=4)[0] for name in ("VRNN", "VRNN-I", "RNN")
     }
-    voices["RNN-DCT"] = idct(
+    continued["RNN-DCT"] = idct(
         dream(models["RNN-DCT"], 75, to_frequencies(opening), seed=4)[0], norm="ortho"
     )
     vrnn_plots.listen(
-        voices,
+        continued,
         "Four continuations of one word. "
         "The RNN's spectrogram is even from top to bottom, like white noise.",
     )
@@ -2656,8 +2682,8 @@ if ready(*TRAINING) and trained("VRNN", "VRNN-I"):
 #
 # On speech the KL stayed large, because 80 correlated samples give $z$ plenty to do. A pen's next move is two numbers
 # that the past predicts well. **KL warm-up** (Bowman et al., 2016; Sønderby et al., 2016) raises `kl_weight` from 0 to
-# 1 over the first part of training. We train the same model twice, without and with it, in about a minute. Both are then
-# scored with the full KL.
+# 1 over the first part of training. We train the same model twice, without and with it, in about a minute. Both are
+# then scored with the full KL.
 
 
 # %% tags=["full", "pytorch"]
@@ -2740,8 +2766,8 @@ if ready(*GENERATION) and trained(*PEN_RUNS):
 # %% [markdown] tags=["full", "pytorch"]
 # ### An experiment of your own
 #
-# So far the questions were ours. Now ask one. `small_run` trains a small speech model in a few seconds, and gives its dev
-# bound. Pick something in `BASELINE` to change, **where you are not sure what will happen**. Some ideas:
+# So far the questions were ours. Now ask one. `small_run` trains a small speech model in a few seconds, and gives its
+# dev bound. Pick something in `BASELINE` to change, **where you are not sure what will happen**. Some ideas:
 #
 # - Does warm-up help on speech, as it did on the pen?
 # - For the same number of frames in an update, are a few long excerpts better than many short ones?
@@ -2751,7 +2777,7 @@ if ready(*GENERATION) and trained(*PEN_RUNS):
 # Each side runs with three seeds, so that you can tell an effect from luck. The six runs take about a minute.
 
 # %% tags=["full", "pytorch"]
-BASELINE = {
+BASELINE: dict[str, Any] = {
     "kind": "VRNN",  # Or "VRNN-I" or "RNN".
     "state": 32,
     "hidden": 64,
@@ -2790,8 +2816,8 @@ elif ready(*TRAINING):
 # %% [markdown] tags=["full", "pytorch"]
 # ### <%= question("own_experiment", "Your experiment", "four to six sentences") %>
 #
-# What did you change, what did you predict, and why? What happened? Set the gap between the two sides against the spread
-# between seeds, and say what you can conclude. Name one thing that these runs cannot tell you.
+# What did you change, what did you predict, and why? What happened? Set the gap between the two sides against the
+# spread between seeds, and say what you can conclude. Name one thing that these runs cannot tell you.
 
 # %% [markdown] tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "own_experiment", "locked": false, "points": 4, "schema_version": 3, "solution": true}
 # @OWN@
@@ -2813,12 +2839,12 @@ elif ready(*TRAINING):
 # on the exact position of every ripple in the waveform, which the ear hardly notices.
 #
 # So we change the frames. Each is now 64 ms of a spectrogram: the log magnitudes of 64 frequencies, at four moments.
-# The silence around the word is cut off. The phases are thrown away. To get a sound back, the provided `to_sound` searches for phases
-# that fit (Griffin and Lim, 1984). Here is a real word after that round trip, which is the best that your model could
-# sound.
+# The silence around the word is cut off. The phases are thrown away. To get a sound back, the provided `to_sound`
+# searches for phases that fit (Griffin and Lim, 1984). Here is a real word after that round trip, which is the best
+# that your model could sound.
 #
-# We also need a judge. The `recogniser` is a support vector machine that learns the digits from the real training clips,
-# and never hears a generated one.
+# We also need a judge. The `recogniser` is a support vector machine that learns the digits from the real training
+# clips, and never hears a generated one.
 
 # %% tags=["full", "pytorch"]
 words, voices = vrnn_sound.words(speech.train), vrnn_sound.speakers(speech.train)
@@ -2853,21 +2879,22 @@ vrnn_plots.listen(
 #
 # <details><summary>Hint: How do I change a part of a <code>Cell</code>?</summary>
 #
-# You cannot: it is a named tuple. Make another, with `Cell(...)` or `cell._replace(...)`. A new part is a small function
-# that calls the old one. `as_layer` is a function that returns a function.
+# You cannot: it is a named tuple. Make another, with `Cell(...)` or `cell._replace(...)`. A new part is a small
+# function that calls the old one. `as_layer` is a function that returns a function.
 #
 # </details>
 #
 # <details><summary>Hint: The recurrence is wrong, and the rest is right</summary>
 #
-# The state must keep its width from step to step. Look at how your `recurrence` joins its arguments: which of them could
-# carry the label to its place?
+# The state must keep its width from step to step. Look at how your `recurrence` joins its arguments: which of them
+# could carry the label to its place?
 #
 # </details>
 #
 # <details><summary>Hint: RecursionError</summary>
 #
-# A function looks a name up when it is *called*. If you assigned your new cell to `cell`, its parts now call themselves.
+# A function looks a name up when it is *called*. If you assigned your new cell to `cell`, its parts now call
+# themselves.
 #
 # </details>
 
@@ -2915,9 +2942,9 @@ check("with_label")
 # ### <%= exercise("spoken_lengths", "medium", 10) %>
 #
 # The model must also know when to stop. Like the pen, it gets a sign, as the last channel of every frame: +1 says "this
-# is the word's last frame". We generate a whole batch for a fixed number of steps, and cut each word afterwards. A model
-# goes on babbling after its word has ended, and may raise the sign again. It may also never raise it, and then we keep
-# everything.
+# is the word's last frame". We generate a whole batch for a fixed number of steps, and cut each word afterwards. A
+# model goes on babbling after its word has ended, and may raise the sign again. It may also never raise it, and then we
+# keep everything.
 #
 # This one is in NumPy.
 #
@@ -2946,8 +2973,8 @@ check("spoken_lengths")
 # %% [markdown] tags=["full", "pytorch"]
 # ### A bug to find
 #
-# One piece is missing: the training batches need their end signs. A colleague has written that, as `mark_ends_draft`, and
-# tried it with a small model. Nothing crashes, and the loss falls nicely. Run it, which takes about ten seconds.
+# One piece is missing: the training batches need their end signs. A colleague has written that, as `mark_ends_draft`,
+# and tried it with a small model. Nothing crashes, and the loss falls nicely. Run it, which takes about ten seconds.
 
 
 # %% tags=["full", "pytorch"]
@@ -3018,8 +3045,8 @@ if ready(*SPEAKING):
 # %% [markdown] tags=["full", "pytorch"]
 # ### <%= exercise("mark_ends", "medium", 15) %>
 #
-# Something is wrong, though the loss does not show it. Work out from the figure what the model has learned, and why that
-# was the best thing to learn from these batches. Then write a version that is right.
+# Something is wrong, though the loss does not show it. Work out from the figure what the model has learned, and why
+# that was the best thing to learn from these batches. Then write a version that is right.
 #
 # <details><summary>Hint: The draft looks right to me</summary>
 #
@@ -3051,9 +3078,9 @@ check("mark_ends")
 # %% [markdown] tags=["full", "pytorch"]
 # ### Its first words
 #
-# Now the real run, with your own cell, loss and training step. It takes about two minutes. The model then says each digit
-# ten times, and the clips are saved in the folder `spoken`. Expect the recogniser to know **over 90%** of them; guessing
-# would get 10%.
+# Now the real run, with your own cell, loss and training step. It takes about two minutes. The model then says each
+# digit ten times, and the clips are saved in the folder `spoken`. Expect the recogniser to know **over 90%** of them;
+# guessing would get 10%.
 
 # %% tags=["full", "pytorch"]
 if ready(*SPEAKING, "mark_ends"):
@@ -3077,15 +3104,15 @@ if ready(*SPEAKING, "mark_ends"):
 # ### Its first words
 #
 # The model now says each digit ten times: your `sample_step` runs until it raises the end sign. A spectrogram has no
-# phases, so the provided `to_sound` searches for some that fit (Griffin and Lim, 1984). The clips are saved in the folder
-# `spoken`.
+# phases, so the provided `to_sound` searches for some that fit (Griffin and Lim, 1984). The clips are saved in the
+# folder `spoken`.
 #
-# Are they words? The judge is a support vector machine that has learned the digits from real recordings alone. Expect it
-# to know **over 90%** of them; guessing would get 10%.
+# Are they words? The judge is a support vector machine that has learned the digits from real recordings alone. Expect
+# it to know **over 90%** of them; guessing would get 10%.
 
 
 # %% tags=["lab"]
-def say(digits: list[int], temperature: float = 0.7, seed: int = SEED) -> list[np.ndarray]:
+def pronounce(digits: list[int], temperature: float = 0.7, seed: int = SEED) -> list[np.ndarray]:
     """A spectrogram for each digit. `temperature` scales all the noise."""
     rng = np.random.default_rng(seed)
     cells = [cell_for([digit]) for digit in digits]
@@ -3095,13 +3122,13 @@ def say(digits: list[int], temperature: float = 0.7, seed: int = SEED) -> list[n
 def can_speak() -> bool:
     if not networks:
         print("First run the cell above that trains the model.")
-    return bool(networks) and ready(*TRAINING, "sample_step")
+    return bool(networks) and ready(*PIECES, "sample_step")
 
 
 if can_speak():
     recogniser = vrnn_sound.Recogniser(words)
     every_digit = [digit for digit in range(10) for _ in range(10)]
-    sounds = [vrnn_sound.to_sound(word) for word in say(every_digit)]
+    sounds = [vrnn_sound.to_sound(word) for word in pronounce(every_digit)]
     for at, sound in enumerate(sounds):
         vrnn_sound.save(Path("spoken", f"{every_digit[at]}_{at % 10}.wav"), sound)
     share_known = np.mean(recogniser.hears(sounds) == every_digit)
@@ -3110,8 +3137,8 @@ if can_speak():
 # %% [markdown]
 # ### Your phone number
 #
-# Type a number<% if not lab %> and pick a voice<% endif %>. (It stays in the notebook that you hand in, so make one up if
-# you prefer.) The **temperature** scales all the noise that goes into `sample_step`. At 1 you get the model's own
+# Type a number<% if not lab %> and pick a voice<% endif %>. (It stays in the notebook that you hand in, so make one up
+# if you prefer.) The **temperature** scales all the noise that goes into `sample_step`. At 1 you get the model's own
 # distribution, and at 0 no noise at all. Try 0, 1 and 2, with the volume low.
 
 # %% tags=["settings"]
@@ -3141,14 +3168,14 @@ my_digits = [int(character) for character in str(MY_NUMBER) if character.isdecim
 if not my_digits:
     print("MY_NUMBER holds no digit.")
 elif can_speak():
-    vrnn_plots.read_out(say(my_digits, TEMPERATURE), my_digits, vrnn_sound.Recogniser(words))
+    vrnn_plots.read_out(pronounce(my_digits, TEMPERATURE), my_digits, vrnn_sound.Recogniser(words))
 
 # %% [markdown]
 # ### Is it only playing back?
 #
 # A model that had memorised its training clips would pass the recogniser too. So here are five sevens in one voice,
-# each above the training clip that is most like it. The table measures the same at several temperatures, as the root mean
-# square gap between spectrograms. For scale, its last row does so for real sevens.
+# each above the training clip that is most like it. The table measures the same at several temperatures, as the root
+# mean square gap between spectrograms. For scale, its last row does so for real sevens.
 
 # %% tags=["full", "pytorch"]
 if ready(*SPEAKING) and trained("speaker"):
@@ -3161,7 +3188,7 @@ if ready(*SPEAKING) and trained("speaker"):
 # %% tags=["lab"]
 if can_speak():
     vrnn_plots.novelty(
-        {heat: say([7] * 10, heat) for heat in (0, 0.7, 1, 2)},
+        {heat: pronounce([7] * 10, heat) for heat in (0, 0.7, 1, 2)},
         [word.frames for word in words if word.digit == 7],
         shown=0.7,
     )
@@ -3174,10 +3201,10 @@ if can_speak():
 
 # %% [markdown] tags=["lab"] nbgrader={"grade": true, "grade_id": "temperature", "locked": false, "points": 12, "schema_version": 3, "solution": true}
 # A copy would have a gap near 0 to some training clip, but the samples are nearly as far from their nearest one as real
-# sevens are from each other, so they are new. As the temperature falls, every step takes its likeliest z, so the word is
-# clear and typical, but all sevens come out alike: the gap between samples nearly vanishes. At 2, z is often far out in
-# the prior's tails, where the decoder was never trained. Each odd frame is also fed back into the state, so the errors
-# build on one another.
+# sevens are from each other, so they are new. As the temperature falls, every step takes its likeliest z, so the word
+# is clear and typical, but all sevens come out alike: the gap between samples nearly vanishes. At 2, z is often far out
+# in the prior's tails, where the decoder was never trained. Each odd frame is also fed back into the state, so the
+# errors build on one another.
 #
 # Rubric:
 # - 4 points: Not playback, argued from the gap to the nearest training clip beside that of real clips.
@@ -3335,8 +3362,8 @@ if ready(*TRAINING, "importance_estimate") and trained("VRNN"):
 #
 # You have built a model that explains a sequence with one network and invents one with another, joined by a bound that
 # keeps them honest. The same pattern, with a learned prior over a latent state, is found in world models and video
-# predictors. To go on from here, <% if lab %>try another `SPEAKER`, or more `UPDATES`<% else %>raise `SPEAKING_UPDATES`, or
-# give `tell` a label that is half one speaker and half another<% endif %>, and listen again.
+# predictors. To go on from here, <% if lab %>try another `SPEAKER`, or more `UPDATES`<% else %>raise
+# `SPEAKING_UPDATES`, or give `tell` a label that is half one speaker and half another<% endif %>, and listen again.
 
 # %%
 summary()

@@ -68,7 +68,7 @@ class Networks(nn.Module):
 
 def batch_from(words: Sequence[Word], rng: np.random.Generator) -> tuple[Tensor, list[int]]:
     """[time, batch, bins] frames of equally long words, and their digits."""
-    time = len(words[rng.integers(len(words))].frames)
+    time = len(words[int(rng.integers(len(words)))].frames)
     alike = [word for word in words if len(word.frames) == time]
     chosen = [alike[at] for at in rng.integers(len(alike), size=BATCH)]
     return torch.tensor(np.stack([word.frames for word in chosen], 1)), [word.digit for word in chosen]

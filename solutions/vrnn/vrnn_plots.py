@@ -92,7 +92,9 @@ def cell_diagram() -> None:
 def wiring(gradients: Mapping[str, Series]) -> None:
     """`gradients[output][input]` is None or all zeros where the one does not depend on the other."""
     inputs = list(next(iter(gradients.values())))
-    depends = [[row[name] is not None and np.asarray(row[name]).any() for name in inputs] for row in gradients.values()]
+    depends = [
+        [row[name] is not None and bool(np.asarray(row[name]).any()) for name in inputs] for row in gradients.values()
+    ]
     figure, axes = plt.subplots(figsize=(3, 3.2))
     colours = ListedColormap(["0.93", plots.COLOURS[0]])
     axes.pcolormesh(np.array(depends), cmap=colours, vmin=0, vmax=1, edgecolors="white", linewidth=3)
@@ -166,8 +168,8 @@ def read_out(words: Sequence[np.ndarray], titles: Sequence[Any], recogniser: vrn
     axes.set_xticks(middles, map(str, heard))
     axes.set(xlabel="what the recogniser hears", ylabel="frequency (kHz)")
     axes.secondary_xaxis("top").set_ticks(middles, list(map(str, titles)))
-    said, heard = (" ".join(map(str, one)) for one in (titles, heard))
-    plots.show(figure, f"Generated spectrograms for {said}. The recogniser hears {heard}.")
+    said, known = (" ".join(map(str, one)) for one in (titles, heard))
+    plots.show(figure, f"Generated spectrograms for {said}. The recogniser hears {known}.")
     display(Audio(np.concatenate([np.pad(wave, (0, fsdd.RATE // 6)) for wave in waves]), rate=fsdd.RATE))
 
 

@@ -44,7 +44,7 @@ def speakers(clips: Sequence[fsdd.Clip]) -> list[str]:
 
 
 def labels(digits: Sequence[int], speakers: Sequence[int]) -> np.ndarray:
-    """[word, 10 + VOICES]: the digit one-hot, then the speaker. The ones are 3s, so that few updates make them count."""
+    """[word, 10 + VOICES]: the digit one-hot, then the speaker. Times 3, so that they count after few updates."""
     return 3 * np.hstack([np.eye(10)[list(digits)], np.eye(VOICES)[list(speakers)]]).astype(np.float32)
 
 
