@@ -22,7 +22,7 @@
 #
 # <%= contents %>
 #
-# You need backpropagation and the Gaussian density; everything else is explained on the way.
+# You need backpropagation and the Gaussian density, and it helps to have met a ReLU, a one-hot vector and an LSTM.
 # <% if lab %>Allow about 90 minutes.<% else %>Allow about eight hours. Once it is finished, the notebook runs in about
 # seven minutes on a laptop's CPU. The course follows the ideas of Stanford's CS224d, *Deep Learning for Natural
 # Language Processing*: write the model yourself, check every piece, and only then train.<% endif %>
@@ -137,9 +137,10 @@ print(f"PyTorch {torch.__version__}. These models are small, so they run on the 
 QUICK = False
 SEED = 0
 
-STATE = 64  # Width of the LSTM's h and c. At most 512 is graded.
-HIDDEN = 160  # Width of the features and of every hidden layer. At most 512.
-# Width of z. At most 128.
+# The widths of the LSTM's h and c, of the features and every hidden layer, and of z.
+# At most 512, 512 and 128 are graded.
+STATE = 64
+HIDDEN = 160
 LATENT = 24  # Given: 4
 
 SPEECH_UPDATES = 4 if QUICK else 4000
@@ -188,7 +189,7 @@ three_clips = example_clip, speech.dev[5], speech.dev[-1]
 print(fsdd.CREDIT)
 print(
     f"{len(speech.train)} training clips. "
-    f"The first one below has shape {example_frames.shape}: [time, channels]."
+    f"The first dev clip below has shape {example_frames.shape}: [time, channels]."
 )
 vrnn_plots.listen(
     {f"“{clip.digit}”, by {clip.speaker}": clip.samples for clip in three_clips},
@@ -275,8 +276,10 @@ vrnn_plots.listen(
 # their total is a lower bound on $\log p(x)$, and training makes the total small. You will write the pieces of both.
 # <% else %>
 # What should such a model be trained on? You will work that out now, and code your result in part
-# <%= number("Whole sequences") %>, where no formula is given. You need two facts:
+# <%= number("Whole sequences") %>, where no formula is given. You need three facts:
 #
+# - An integral can be made a mean under any density $a$ that is never 0: $\int f(z)\,dz = \mathbb{E}_{z \sim a}[f(z) /
+#   a(z)]$.
 # - **Jensen's inequality**: $\log \mathbb{E}[w] \ge \mathbb{E}[\log w]$ for any positive random $w$.
 # - The **Kullback-Leibler divergence** of two distributions is
 #   $\mathrm{KL}(a \,\|\, b) = \mathbb{E}_{z \sim a}[\log a(z) - \log b(z)]$.
@@ -324,8 +327,8 @@ vrnn_plots.listen(
 #   For the student: What is still random in each term.
 
 # %% [markdown] tags=["full", "pytorch"]
-# Your result is called the **evidence lower bound**, here just *the bound*. The loss will be its negative, and we call
-# that loss's two terms the **KL** and the **reconstruction** term.
+# Your result is called the **evidence lower bound**, here just *the bound*, and the loss will be its negative. We call
+# the term that is not a KL the **reconstruction** term.
 #
 # ## <%= section("Layers") %>
 #
@@ -1015,7 +1018,7 @@ check("decoder")
 
 # %% [markdown] tags=["full", "pytorch"]
 # Here are the three networks with small random weights, everything of width 1. As the frame changes, the prior cannot
-# move. The encoder moves, and the decoder follows it.
+# move. The encoder moves, and so does the decoder, which reads the encoder's mean.
 
 # %% tags=["full", "pytorch"]
 if ready("dense", "gaussian_head", "prior", "encoder", "decoder"):
@@ -1146,15 +1149,14 @@ if ready("dense", "recurrence"):
 # %% [markdown] tags=["full", "pytorch"]
 # ### Putting weights into the parts
 #
-# This is provided, and worth two minutes of reading. `new_weights` makes the dictionary, and `build_cell` fills it into
-# your functions, so that `cell.prior(h)` is your `prior` with its layers in place. The same code builds the rivals of
-# part <%= number("Experiments") %> by leaving layers out.
+# This is provided. Read `Cell` and `Step`, which you will use, and skim the rest. `new_weights` makes the dictionary,
+# and `build_cell` fills it into your functions, so that `cell.prior(h)` is your `prior` with its layers in place. The
+# same code builds the rivals of part <%= number("Experiments") %> by leaving layers out.
 
 # %% [markdown] tags=["lab"]
 # The four are small networks, and they are provided, in a `Cell`. None of them reads $x_t$ or $z_t$ raw: each first
 # goes through a layer of its own, which gives its **features**. The recurrence is an LSTM, whose state is a pair `(h,
 # c)`. The memory `c` is private, and `h` is the part that the other networks read.
-
 
 
 # %%
@@ -1286,10 +1288,11 @@ def build_cell(weights: Weights) -> Cell:
 # %% [markdown]
 # ### <%= question("too_good_to_be_true", "A loss too good to be true", "three to five sentences") %>
 #
-# Before you wire up the diagram, learn from a friend who has. Their step runs the recurrence first, and gives the *new*
-# `h` to the prior. Their KL is nearly zero, their reconstructions are excellent and their loss is far below everyone
-# else's, on held-out clips too. Explain all three observations. Is their loss still a bound on the likelihood? What
-# will their generated speech be like, and why?
+# Before you wire up the diagram, learn from a friend who has. Their step draws $z_t$ and runs the recurrence as it
+# should, but then gives the *new* `h` to the prior, and to the prior alone. Their KL is nearly zero, their
+# reconstructions are excellent and their loss is far below everyone else's, on held-out clips too. Explain all three
+# observations. Is their loss still a bound on the likelihood? To generate, they have to give the prior the old `h`.
+# What will their speech be like, and why?
 
 # %% [markdown] tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "too_good_to_be_true", "locked": false, "points": 3, "schema_version": 3, "solution": true}
 # The new h has seen x_t and z_t, so the prior can copy the encoder, and the KL falls to nearly zero however much z
@@ -1328,7 +1331,7 @@ def build_cell(weights: Weights) -> Cell:
 #
 # Now wire up the diagram, for a frame that we **have** and want to explain, as part
 # <%= number("The data and the idea") %> describes. The comments in `Cell` say how to call each part; pass the arguments
-# by position. Two decisions are yours: which distribution $z_t$ is drawn from, and which state each part may read.
+# by position. Take care which distribution $z_t$ is drawn from, and which state each part may read.
 #
 # <details><summary>Hint: The prior or the decoder is wrong, and the rest is right</summary>
 #
@@ -1376,8 +1379,9 @@ check("vrnn_step")
 check("vrnn_step")
 
 # %% [markdown]
-# Gradients reveal the wiring. A square is filled where an output depends on an input. Compare the grid with the four
-# diagrams: the prior's row must have **one** filled square, and only the next state may depend on `c`.
+# Gradients reveal the wiring. A square is filled where an output depends on an input by any path, so the decoder
+# depends on `x` through $z$. The prior's row must have **one** filled square, and only the next state may depend on
+# `c`.
 
 # %% tags=["full", "pytorch"]
 CELL: tuple[str, ...] = (
@@ -1859,9 +1863,9 @@ def train_step(
 check("train_step")
 
 # %% [markdown] tags=["full", "pytorch"]
-# The loop around it is provided. It <% if full %>traces one graph for the whole update, and <% endif %>draws fresh
-# noise each time. If you interrupt it, or restart the kernel, running the cell again goes on from there. A finished run
-# is loaded.
+# The loop around it is provided, and you need not read it. It <% if full %>traces one graph for the whole update, and
+# <% endif %>draws fresh noise each time. If you interrupt it, or restart the kernel, running the cell again goes on
+# from there. A finished run is loaded.
 
 
 # %% tags=["full"]
@@ -2096,12 +2100,13 @@ if ready(*TRAINING):
 #
 # Each update sees a batch of short excerpts, cut from the clips at random places. This takes about a minute.
 #
-# We quote the bound **per audio sample**, which is the bound per frame divided by 80; higher is better. A model that
-# knew only the overall loudness would get about −1.42. The training loss will look worse than the dev bound: an excerpt
-# starts with no past to go on, and excerpts catch less of the easy silence at the ends of a clip.
+# We quote the bound **per audio sample**, which is the bound per frame divided by 80; higher is better. (The training
+# curves show the loss per frame, where lower is better.) A model that knew only the overall loudness would get about
+# −1.42. The training loss will look worse than the dev bound: an excerpt starts with no past to go on, and excerpts
+# catch less of the easy silence at the ends of a clip.
 #
 # Read the loss as the length of a message. The KL is the cost of telling $z_t$, and the reconstruction term is the cost
-# of then telling the frame. Notice that the KL *rises*, as the model learns that $z$ is worth paying for.
+# of then telling the frame.
 
 
 # %% tags=["full", "pytorch"]
@@ -2158,7 +2163,8 @@ if ready(*TRAINING):
         "On speech the loss, the reconstruction term and sigma fall, "
         "while the KL and the size of the means rise.",
     )
-    tried[f"{len(tried) + 1}: state {STATE}, hidden {HIDDEN}, z {LATENT}"] = histories["VRNN"]
+    choices = f"{SPEECH_UPDATES} updates at {LEARNING_RATE}, widths {STATE}/{HIDDEN}/{LATENT}"
+    tried[f"{len(tried) + 1}: {choices}"] = histories["VRNN"]
     vrnn_plots.dev_curves(tried, kl_by_coordinate(models["VRNN"], dev_speech[::5]), ACTIVE_KL)
     save_weights(models["VRNN"])
 
@@ -2168,20 +2174,23 @@ if ready(*TRAINING):
 # **<%= points("trained_result") %> points**
 #
 # The cell above saved your weights. They are marked on the same bound, over the 300 test clips, and the check below
-# estimates your points from the dev clips. The given settings earn about two thirds. **One well-chosen change earns the
-# rest**, with a run that takes no longer. Read the figures above before you touch anything:
+# estimates your points from the dev clips. Those happen to be easier by about 0.07, so **aim for a dev bound of 0.55**.
+# The given settings earn about two thirds of the points, and one or two well-chosen changes earn the rest. Read the
+# figures above before you touch anything:
 #
 # | If this held the model back | you would see |
 # | --- | --- |
 # | Too few updates | A dev bound that still climbs steeply at the end |
 # | Overfitting | A dev bound that falls while the training loss improves |
 # | Too high a learning rate | A loss that jumps up and has to recover |
+# | Too narrow a $z$ | Every coordinate of $z$ carrying a nat or more. With room to spare, some carry far less |
 # | A decoder that ignores $z$ | Little KL, and most coordinates of $z$ not in use |
-# | A bottleneck | Some part of the model working flat out, with nothing to spare |
+# | Too small a network | None of these, and a better bound once you double `STATE` or `HIDDEN` |
 #
-# Change a setting, run the settings cell, and run the cell above again. Each run adds its dev curve to the figure, and
-# a worse run never replaces better weights. Settle this before you go on: the figures in the text below are for a model
-# that earns all the points, and part <%= number("Experiments") %> trains its rivals with your settings.
+# Change a setting boldly, by a factor of two or more. Run the settings cell, and then the cell above again. Each run
+# adds its dev curve to the figure, and a worse run never replaces better weights. Settle this before you go on: the
+# figures in the text below are for a model that earns all the points, and part <%= number("Experiments") %> trains its
+# rivals with your settings.
 #
 # Sizes are read from the saved file. The frame size, the scaling of the data and the floor on $\sigma$ are fixed,
 # because changing them would change what a nat means.
@@ -2551,7 +2560,8 @@ if MY_WAV and ready(*GENERATION) and trained("VRNN"):
 #
 # A win is only as good as its baseline, so we add one that the paper does not have. **RNN-DCT** is the same RNN, but
 # every frame is first rotated by the discrete cosine transform, so that its channels are 80 frequencies in place of 80
-# moments. A rotation keeps volumes, so its likelihood is exact and in the same nats. Which do you expect to win?
+# moments. A rotation keeps volumes, so its likelihood is exact and in the same nats. Make a guess at the winner before
+# you run it.
 #
 # Three more runs take about two minutes. With settings that earn all the points, expect about **0.63** nats a sample
 # for the VRNN, **0.53** for VRNN-I and **0.04** for the RNN.
@@ -2599,8 +2609,7 @@ if ready(*GENERATION) and trained("VRNN", "VRNN-I", "RNN", "RNN-DCT"):
     )
     vrnn_plots.listen(
         continued,
-        "Four continuations of one word. "
-        "The RNN's spectrogram is even from top to bottom, like white noise.",
+        "Four continuations of one word. The RNN's spectrogram is even from top to bottom.",
     )
 
 # %% [markdown] tags=["full", "pytorch"]
@@ -2680,7 +2689,7 @@ if ready(*TRAINING) and trained("VRNN", "VRNN-I"):
 # There is a cheap way to make the KL zero: let the encoder copy the prior, and let the decoder ignore $z$. This is
 # **posterior collapse**, and it can strike each coordinate of $z$ separately.
 #
-# On speech the KL stayed large, because 80 correlated samples give $z$ plenty to do. A pen's next move is two numbers
+# On speech the KL stayed large. But a pen's next move is two numbers
 # that the past predicts well. **KL warm-up** (Bowman et al., 2016; Sønderby et al., 2016) raises `kl_weight` from 0 to
 # 1 over the first part of training. We train the same model twice, without and with it, in about a minute. Both are
 # then scored with the full KL.
@@ -2767,7 +2776,7 @@ if ready(*GENERATION) and trained(*PEN_RUNS):
 # ### An experiment of your own
 #
 # So far the questions were ours. Now ask one. `small_run` trains a small speech model in a few seconds, and gives its
-# dev bound. Pick something in `BASELINE` to change, **where you are not sure what will happen**. Some ideas:
+# dev bound. Pick something in `BASELINE`, below, to change, **where you are not sure what will happen**. Some ideas:
 #
 # - Does warm-up help on speech, as it did on the pen?
 # - For the same number of frames in an update, are a few long excerpts better than many short ones?
@@ -2838,10 +2847,10 @@ elif ready(*TRAINING):
 # Your model babbles for two reasons, and neither is in your code. Nobody told it *what* to say. And it spends its nats
 # on the exact position of every ripple in the waveform, which the ear hardly notices.
 #
-# So we change the frames. Each is now 64 ms of a spectrogram: the log magnitudes of 64 frequencies, at four moments.
-# The silence around the word is cut off. The phases are thrown away. To get a sound back, the provided `to_sound`
-# searches for phases that fit (Griffin and Lim, 1984). Here is a real word after that round trip, which is the best
-# that your model could sound.
+# So we change the frames. Each is now 64 ms of a spectrogram: the log magnitudes of 64 frequencies, at four moments, so
+# 256 real channels. The silence around the word is cut off. The phases are thrown away. To get a sound back, the
+# provided `to_sound` searches for phases that fit (Griffin and Lim, 1984). Here is a real word after that round trip,
+# which is the best that your model could sound.
 #
 # We also need a judge. The `recogniser` is a support vector machine that learns the digits from the real training
 # clips, and never hears a generated one.
@@ -3038,19 +3047,19 @@ if ready(*SPEAKING):
     vrnn_plots.endings(
         {"draft": histories["draft"]},
         word_lengths,
-        "The loss falls. The logit of the end sign falls too, and never turns. "
-        "People's words have about 6 frames, and nearly all of the model's have 14, the limit.",
+        "The loss and the logit of the end sign both fall. "
+        "Histograms compare the lengths of the model's words with those of people's.",
     )
 
 # %% [markdown] tags=["full", "pytorch"]
 # ### <%= exercise("mark_ends", "medium", 15) %>
 #
-# Something is wrong, though the loss does not show it. Work out from the figure what the model has learned, and why
-# that was the best thing to learn from these batches. Then write a version that is right.
+# Something is wrong, though the loss does not show it. The figure shows what the model has learned. Why was that the
+# best thing to learn from these batches? Once you know, write a version that is right.
 #
 # <details><summary>Hint: The draft looks right to me</summary>
 #
-# Print what it gives for two short words. Then cross out every step that your `vrnn_loss` ignores.
+# It does just what its author meant. Print what it gives for two short words, and follow that batch into the loss.
 #
 # </details>
 
@@ -3078,7 +3087,7 @@ check("mark_ends")
 # %% [markdown] tags=["full", "pytorch"]
 # ### Its first words
 #
-# Now the real run, with your own cell, loss and training step. It takes about two minutes. The model then says each
+# Now the real run, with your own cell, loss and training step. It takes about a minute. The model then says each
 # digit ten times, and the clips are saved in the folder `spoken`. Expect the recogniser to know **over 90%** of them;
 # guessing would get 10%.
 

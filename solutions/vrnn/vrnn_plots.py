@@ -26,6 +26,7 @@ OPERATIONS = {
     "Decoder\nwhat frame does z make?": (["h", "z"], "x"),
     "Recurrence\nwhat do I remember?": (["h", "x", "z"], "next"),
 }
+FULL_MARKS = 0.55  # The dev bound that earns them.
 GAP = 1  # Frames between words in a figure.
 CURVE_UNITS = {
     "loss": "nats a frame",
@@ -112,7 +113,7 @@ def wiring(gradients: Mapping[str, Series]) -> None:
 def curves(histories: Mapping[str, Mapping[str, Sequence[float]]], alt: str) -> None:
     """Training curves, each point the mean of a run of updates."""
     rows = 2 if any("mean sigma" in history for history in histories.values()) else 1
-    figure, panels = plt.subplots(rows, 3, figsize=(11, 0.6 + 2.2 * rows), squeeze=False, layout="constrained")
+    figure, panels = plt.subplots(rows, 3, figsize=(11, 0.6 + 2.5 * rows), squeeze=False, layout="constrained")
     for axes, (quantity, unit) in zip(panels.flat, CURVE_UNITS.items(), strict=False):
         _draw_curves(axes, histories, quantity)
         axes.set(title=quantity, ylabel=unit)
@@ -125,6 +126,7 @@ def dev_curves(histories: Mapping[str, Series], kls: np.ndarray, threshold: floa
     figure, (left, right) = plt.subplots(1, 2, figsize=(11, 3.2), layout="constrained")
     for (name, history), style in zip(histories.items(), cycle(LINE_STYLES)):
         left.plot(history.get("dev at", []), history.get("dev", []), style, marker=".", label=f"run {name}")
+    left.axhline(FULL_MARKS, color="black", linestyle=":", label="all the points")
     left.set(title="dev bound", xlabel="update", ylabel="nats a sample")
     left.legend()
     _draw_kls(right, {"the latest run": kls}, threshold)
