@@ -95,9 +95,6 @@ def speaking_run(model: str, seed: int) -> Figures:
     weights, _ = vrnn.train_to_speak(
         model, words, vrnn.mark_ends, vrnn.SPEAKING_UPDATES, kind=model, seed=seed, **options
     )
-    import pickle
-
-    pickle.dump({k: v.numpy() for k, v in weights.items()}, Path(f"/tmp/vrnn/{model}{seed}.w").open("wb"))  # SCRATCH
     digits = [digit for digit in range(10) for _ in range(10)]
     voices = [at % sound.VOICES for at in range(len(digits))]
     figures["known"] = known(vrnn.say(weights, digits, voices, seed=seed), digits, SPOKEN / f"{model}_{seed}")
