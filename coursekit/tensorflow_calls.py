@@ -1,7 +1,7 @@
 """Call a TensorFlow answer on one case and take its gradients."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,16 @@ def standard_settings() -> Iterator[None]:
     finally:
         tf.config.run_functions_eagerly(eager)
         tf.get_logger().setLevel(level)
+
+
+def prepare_a_child() -> None:
+    """TensorFlow compiles each new kind of eager operation as a function, which takes longer than a case does."""
+    with suppress(ImportError, AttributeError):  # The switch is private. Without it the results are the same.
+        from tensorflow.python import pywrap_tfe
+        from tensorflow.python.eager import context
+
+        context.ensure_initialized()
+        pywrap_tfe.TFE_ContextSetRunEagerOpAsFunction(context.context()._handle, False)
 
 
 def seed_random_numbers(seed: int) -> None:

@@ -1,17 +1,24 @@
 """One attempt's files to its result. Nothing here reads or writes the course."""
 
+import dataclasses
+import pickle
+import threading
 from collections.abc import Sequence
-from dataclasses import asdict
-from functools import cached_property
+from dataclasses import asdict, dataclass, field
+from functools import cached_property, lru_cache
+from types import ModuleType
+from typing import Any
 
 from msgspec.structs import replace
 
 from autograder.grading.assessment import Assessment, Terms
+from autograder.grading.exercises import answer_of
 from autograder.grading.repairs import notebook_repairs
 from autograder.grading.trained_result import Measurer, not_measured
 from autograder.releasing.mark_scheme import MarkScheme
 from autograder.releasing.record import release_of
 from autograder.sandbox.executors import Runner
+from autograder.sandbox.launcher import CannotConfine
 from autograder.source.fingerprint import code_behind, engine_fingerprint
 from autograder.store.files import digest
 from autograder.store.records import Attempt, Finding, Release, Result
@@ -26,6 +33,33 @@ from coursekit.running.jobs import Limits
 from coursekit.spec import TRAINED_RESULT
 
 LOST = "The stored copy of {} is lost or damaged. Restore .course/ from a backup, or grade the download again."
+REMEMBERED = 500  # Notebooks whose findings a worker keeps, in case the same code comes again.
+
+Findings = dict[str, Finding]
+_parsing = threading.Lock()  # Python's parser is not safe to share.
+
+
+@dataclass(frozen=True)
+class HandIn:
+    attempt: Attempt
+    files: dict[str, bytes]
+    graded: Findings = field(default_factory=dict)  # When it was last graded.
+    before: Findings = field(default_factory=dict)  # On the student's attempt before it.
+
+
+def grade_attempt(rules: "Rules", hand_in: HandIn, run: Runner) -> tuple[Result, bytes | None]:
+    """What a trusted worker does. Returns the result, and the copy that markers see."""
+    try:
+        with _parsing:
+            work = Work(rules, hand_in)
+        exercises = work.run_exercises(run)
+        with _parsing:
+            return work.finish(exercises)
+    except CannotConfine:
+        raise
+    except Exception as error:  # Whatever it is, it is not a zero, and the rest of the class goes on.
+        fault = str(error) if isinstance(error, CourseError) else f"{type(error).__name__}: {error}"
+        return Result(rules.conditions, fault=fault[:500]), None
 
 
 class Rules:
@@ -34,7 +68,29 @@ class Rules:
     def __init__(self, scheme: MarkScheme, limits: Limits, releases: Sequence[Release], conditions: str) -> None:
         self.scheme, self.limits, self.releases, self.conditions = scheme, limits, releases, conditions
         self.terms = Terms(scheme.public, scheme.shipped, limits, release_of(scheme.public), releases)
-        self.measurer = Measurer(scheme.public.trained, lambda: scheme.solution.module("trained"))
+        self.measurer = Measurer(scheme.public.trained, self._trained_module)
+        self.by_code: dict[str, Findings] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker gets these with every attempt, and unpacks them once."""
+        return _unpacked, (self._packed,)
+
+    @cached_property
+    def _packed(self) -> bytes:
+        return pickle.dumps((self.scheme, self.limits, self.releases, self.conditions, self._measured_by))
+
+    @cached_property
+    def _measured_by(self) -> bytes:
+        return self._trained_file() if self.scheme.public.trained else b""
+
+    def _trained_file(self) -> bytes:
+        path = self.scheme.solution.folder / "trained.py"
+        return path.read_bytes() if path.exists() else b""
+
+    def _trained_module(self) -> ModuleType:
+        if self._trained_file() != self._measured_by:
+            raise CourseError("this machine has another trained.py, or none")
+        return self.scheme.solution.module("trained")
 
     @cached_property
     def bases(self) -> dict[str, str]:
@@ -53,10 +109,19 @@ class Rules:
         }
 
 
-class Work(Assessment):
-    """Only `run_exercises` may be called from another thread."""
+@lru_cache(maxsize=1)
+def _unpacked(packed: bytes) -> Rules:
+    *arguments, measured_by = pickle.loads(packed)
+    rules = Rules(*arguments)
+    rules._measured_by = measured_by
+    return rules
 
-    def __init__(self, rules: Rules, attempt: Attempt, files: dict[str, bytes], earlier: Result | None) -> None:
+
+class Work(Assessment):
+    """Only `run_exercises` may run beside other work."""
+
+    def __init__(self, rules: Rules, hand_in: HandIn) -> None:
+        attempt, files = hand_in.attempt, hand_in.files
         self._rules, self._attempt, self._files, key = rules, attempt, files, rules.scheme.public
         for name in attempt.files.keys() - files.keys() - {key.weights_name}:
             raise CourseError(LOST.format(name))
@@ -65,16 +130,34 @@ class Work(Assessment):
         super().__init__(rules.terms, files, releases)
         stated = digest(repr([self.had[rule] for rule in key.rules]).encode())[:8]
         self._bases = {name: basis + stated for name, basis in rules.bases.items()}
-        found = earlier.findings.items() if earlier else ()
-        self._kept = {name: one for name, one in found if one.basis and one.basis == self._bases.get(name)}
+        self._modules = digest(repr(self.modules).encode())[:8]
+        # Only all of the code together, since one student's answer can affect their others.
+        runs = {number: rank for rank, number in enumerate(sorted({0, *(cell.run_number for cell in self.code)}))}
+        cells = [(cell.source, cell.id, runs[cell.run_number]) for cell in self.code]
+        self._code = digest(repr([cells, self._modules, self.had]).encode())
+        self._kept = self._still_valid(rules.by_code.get(self._code, {}) | hand_in.graded)
+        self._passed_before = {name: one for name, one in self._still_valid(hand_in.before).items() if one.credit == 1}
 
-    def run_exercises(self, run: Runner) -> dict[str, Finding]:
-        due = [name for name in self.public.exercises if name not in self._kept]
-        found, modules = self.findings(self._rules.scheme.secret, due, run), digest(repr(self.modules).encode())[:8]
-        fresh = {
-            name: replace(one, basis=self._bases[name], answer=one.answer + modules) for name, one in found.items()
+    def _still_valid(self, findings: Findings) -> Findings:
+        return {name: one for name, one in findings.items() if one.basis and one.basis == self._bases.get(name)}
+
+    def run_exercises(self, run: Runner) -> Findings:
+        kept = self._kept | self._unchanged_passes(run)
+        due = [name for name in self.public.exercises if name not in kept]
+        kept |= {
+            name: replace(one, basis=self._bases[name], answer=one.answer + self._modules)
+            for name, one in self.findings(self._rules.scheme.secret, due, run).items()
         }
-        return self._kept | fresh
+        if len(self._rules.by_code) < REMEMBERED:
+            self._rules.by_code[self._code] = kept
+        return kept
+
+    def _unchanged_passes(self, run: Runner) -> Findings:
+        """A child with no cases says what code each answer now has."""
+        asked = {name: [] for name in self._passed_before if name not in self._kept}  # type: ignore[var-annotated]
+        runs = run(dataclasses.replace(self.job, cases=asked)) if asked else {}
+        passes = {name: self._passed_before[name] for name in runs}
+        return {name: one for name, one in passes.items() if one.answer == answer_of(runs[name]) + self._modules}
 
     def finish(self, exercises: dict[str, Finding]) -> tuple[Result, bytes]:
         """Returns the result, and the copy that markers see."""

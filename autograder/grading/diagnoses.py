@@ -8,7 +8,7 @@ from dataclasses import replace
 from msgspec import structs
 
 from autograder.grading.assessment import diagnosed
-from autograder.grading.attempt import Rules, Work
+from autograder.grading.attempt import HandIn, Rules, Work
 from autograder.intake.enrolment import Student
 from autograder.sandbox.executors import Runner
 from autograder.store.database import Store
@@ -30,7 +30,7 @@ def diagnose_class(
         assert student.counting
         result = store.results.get(assignment, student.counting.id)
         assert result
-        work = Work(rules, student.counting, store.files.read_attempt(assignment, student.counting), None)
+        work = Work(rules, HandIn(student.counting, store.files.read_attempt(assignment, student.counting)))
         waiting = {name: one for name, one in result.findings.items() if one.awaits_diagnosis}
         answers: dict[str, object] = {
             name: (one.basis, one.answer, work.source_of(name)) for name, one in waiting.items()

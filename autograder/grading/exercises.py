@@ -102,8 +102,12 @@ def _finding(verdict: Verdict, secret: Trial, public: Trial | None) -> Finding:
         detail=verdict.message,
         mistake=verdict.mistake,
         signature=_signature(secret.outcomes) if unexplained else "",
-        answer=" ".join(sorted(secret.run.fingerprints)),
+        answer=answer_of(secret.run),
     )
+
+
+def answer_of(run: Run) -> str:
+    return " ".join(sorted(run.fingerprints))
 
 
 def _from_the_public_cases(secret: Verdict, public: Verdict) -> str:

@@ -1,13 +1,14 @@
 """`course grade`: take work in, run what has changed, and store each result as it arrives."""
 
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ThreadPoolExecutor, wait
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from autograder.grading.attempt import Rules, Work
+from autograder.grading.attempt import HandIn, Rules, grade_attempt
 from autograder.grading.diagnoses import diagnose_class
 from autograder.grading.marks import void_items
 from autograder.grading.publishing import Changes, hand_over, publish, publish_class
@@ -17,7 +18,7 @@ from autograder.intake.enrolment import Student, class_of
 from autograder.intake.uploads import Upload
 from autograder.releasing.mark_scheme import MarkScheme, current_scheme
 from autograder.releasing.record import keep_release, release_of, released_key, released_prompts
-from autograder.sandbox.executors import Runner, dask_runner, local_runner
+from autograder.sandbox.executors import Cores, cluster_cores, local_cores
 from autograder.sandbox.launcher import CannotConfine
 from autograder.source.course import Course
 from autograder.source.fingerprint import grading_conditions
@@ -25,7 +26,6 @@ from autograder.source.solution import solution_of
 from autograder.store.database import Store
 from autograder.store.outline import save_outline
 from autograder.store.records import Attempt, Outline, Result
-from coursekit.errors import CourseError
 
 Graded = tuple[Student, Result, bytes | None]  # With the copy that markers see.
 
@@ -71,18 +71,18 @@ class Grader:
 
     def grade(self, uploads: Iterable[Upload]) -> Summary:
         options, hidden = self._options, self._course.root if self._options.confined else None
-        runner = dask_runner(hidden, options.scheduler) if options.scheduler else local_runner(hidden, options.jobs)
+        place = cluster_cores(hidden, options.scheduler) if options.scheduler else local_cores(hidden, options.jobs)
         # The children take every core, so further threads for measuring weights here would only spin.
-        with runner as (run, slots), threadpool_limits(1):
-            options.when_marked(summary := self._mark(uploads, run, slots))
+        with place as cores, threadpool_limits(1):
+            options.when_marked(summary := self._mark(uploads, cores))
             if options.diagnose:
-                self._diagnose(run, slots)
+                self._diagnose(cores)
         return summary
 
-    def _diagnose(self, run: Runner, slots: int) -> None:
+    def _diagnose(self, cores: Cores) -> None:
         store, name = self._store, self._assignment
         waiting = [one for one in class_of(store, name).values() if one.counting and self._lacks_hints(one.counting)]
-        done = diagnose_class(store, self._rules, waiting, run, slots)
+        done = diagnose_class(store, self._rules, waiting, cores.run, cores.count)
         label = "Marks are stored. Finding hints (Ctrl-C is safe)"
         for student, result in tqdm(done, label, len(waiting), unit=" students", disable=None, leave=False):
             assert student.counting
@@ -90,7 +90,7 @@ class Grader:
                 store.results.put(name, student.counting.id, result)
                 publish(self._course, store, name, self._outline, student)
 
-    def _mark(self, uploads: Iterable[Upload], run: Runner, slots: int) -> Summary:
+    def _mark(self, uploads: Iterable[Upload], cores: Cores) -> Summary:
         """Everyone whose result is out of date is graded, not only the senders: one key holds for the whole class."""
         course, store, name = self._course, self._store, self._assignment
         taken = take_in(store, self._rules.scheme.public, uploads)
@@ -101,7 +101,7 @@ class Grader:
         waiting = [
             one for one in students.values() if one.counting and (one.id in forced or self._is_due(one.counting))
         ]
-        graded = self._run_all(waiting, run, slots)
+        graded = self._run_all(waiting, cores)
         for student, result, copy in tqdm(graded, "Grading", len(waiting), unit=" students", disable=None, leave=False):
             assert student.counting
             if copy:
@@ -127,39 +127,38 @@ class Grader:
         is_current = result and result.conditions == self._outline.conditions and not result.fault
         return not is_current or not self._store.files.marking_copy(self._assignment, attempt.id).exists()
 
-    def _run_all(self, students: list[Student], run: Runner, slots: int) -> Iterator[Graded]:
+    def _run_all(self, students: list[Student], cores: Cores) -> Iterator[Graded]:
         """Only a few attempts are open at a time, so memory does not grow with the class."""
-        pool, queue = ThreadPoolExecutor(slots), students[::-1]
-        running: dict[Future, tuple[Student, Work | None]] = {}
-        try:
+        queue, running, again = students[::-1], dict[Future, Student](), list[tuple[Student, Result | None]]()
+        with cores.workers_for(len(students)) as (workers, run), suppress(BrokenExecutor):
             while queue or running:
-                while queue and len(running) < slots + 2:
-                    future, work = self._start(student := queue.pop(), pool, run)
-                    running[future] = student, work
+                while queue and len(running) < cores.count + 3:
+                    running[workers.submit(grade_attempt, self._rules, self._hand_in(queue[-1]), run)] = queue[-1]
+                    queue.pop()
                 for future in wait(running, return_when=FIRST_COMPLETED).done:
-                    yield self._finish(future, *running.pop(future))
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
+                    student = running.pop(future)
+                    result, copy = _outcome(future)
+                    if result and (not result.fault or isinstance(workers, ThreadPoolExecutor)):
+                        yield student, result, copy
+                    else:
+                        again.append((student, result))
+        # A worker may have died, or lack the data that weights are measured on.
+        for student, so_far in [*again, *((one, None) for one in [*running.values(), *queue])]:
+            yield student, *grade_attempt(self._rules, self._hand_in(student, so_far), cores.run)
 
-    def _start(self, student: Student, pool: ThreadPoolExecutor, run: Runner) -> tuple[Future, Work | None]:
-        store, attempt = self._store, student.counting
+    def _hand_in(self, student: Student, so_far: Result | None = None) -> HandIn:
+        store, name, attempt = self._store, self._assignment, student.counting
         assert attempt
-        earlier = None if self._options.force else store.results.get(self._assignment, attempt.id)
-        try:
-            work = Work(self._rules, attempt, store.files.read_attempt(self._assignment, attempt), earlier)
-        except Exception as error:
-            failed: Future = Future()
-            failed.set_exception(error)
-            return failed, None
-        return pool.submit(work.run_exercises, run), work
+        results = {} if self._options.force else {one.id: store.results.get(name, one.id) for one in student.attempts}
+        found = {one: result.findings for one, result in results.items() if result}
+        own = found.pop(attempt.id, {}) | (so_far.findings if so_far else {})
+        return HandIn(attempt, store.files.read_attempt(name, attempt), own, next(reversed(found.values()), {}))
 
-    def _finish(self, future: Future, student: Student, work: Work | None) -> Graded:
-        try:
-            exercises = future.result()
-            assert work
-            return student, *work.finish(exercises)
-        except CannotConfine:
-            raise
-        except Exception as error:  # Whatever it is, it is not a zero, and the rest of the class goes on.
-            fault = str(error) if isinstance(error, CourseError) else f"{type(error).__name__}: {error}"
-            return student, Result(self._outline.conditions, fault=fault[:500]), None
+
+def _outcome(future: Future) -> tuple[Result | None, bytes | None]:
+    try:
+        return future.result()
+    except CannotConfine:
+        raise
+    except Exception:  # The worker itself was lost: `grade_attempt` makes a result of all else.
+        return None, None

@@ -6,6 +6,8 @@ from msgspec import Struct
 
 from autograder.source.course import SETTINGS_FILE
 
+RELEASED_CELLS = "released cells.json"  # In the fork server's folder.
+
 
 class Enclosure(Struct, frozen=True):
     hidden: str  # The folder that holds the keys.

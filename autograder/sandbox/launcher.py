@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -15,11 +15,12 @@ from typing import Any
 
 import msgspec
 
-from autograder.sandbox.enclosure import Enclosure, around_course
+from autograder.sandbox.enclosure import RELEASED_CELLS, Enclosure, around_course
 from autograder.source.course import Course
 from coursekit.diagnosis.asking import diagnose_job
 from coursekit.errors import CourseError
 from coursekit.judging.key import read_key
+from coursekit.notebook.cells import Cell
 from coursekit.running.children import CHILD_ENVIRONMENT, Child
 from coursekit.running.jobs import Job
 from coursekit.running.supervisor import GraderFault, run_job
@@ -43,9 +44,10 @@ class CannotConfine(CourseError):
 class ForkServer:
     """Safe to share between threads. With an `enclosure`, children are confined."""
 
-    def __init__(self, frameworks: tuple[str, ...], enclosure: Enclosure | None) -> None:
+    def __init__(self, frameworks: tuple[str, ...], enclosure: Enclosure | None, released: Sequence[Cell] = ()) -> None:
         self.confined = enclosure is not None
         self.scratch_root = Path(tempfile.mkdtemp(prefix="course-grading-"))
+        (self.scratch_root / RELEASED_CELLS).write_text(json.dumps([cell.source for cell in released]), "ascii")
         self._lock = threading.Lock()
         self._channel, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         setup = {"channel": theirs.fileno(), "frameworks": frameworks, "enclosure": msgspec.to_builtins(enclosure)}
@@ -130,7 +132,7 @@ def run_submission(job: Job, enclosure: Enclosure | None) -> dict[str, Any]:
             raise CannotConfine("this is not Linux")
         return task(job)
     with _starting:
-        server = _server_for(job.frameworks, enclosure)
+        server = _server_for(job.frameworks, enclosure, job.released)
         server.require_confinement()
     return task(job, lambda scratch: server.launch(scratch, job), server.scratch_root)
 
@@ -141,10 +143,10 @@ def confinement_for(frameworks: list[str], enclosure: Enclosure) -> str:
         return _server_for(frameworks, enclosure).require_confinement()
 
 
-def _server_for(frameworks: list[str], enclosure: Enclosure | None) -> ForkServer:
+def _server_for(frameworks: list[str], enclosure: Enclosure | None, released: Sequence[Cell] = ()) -> ForkServer:
     kind = (tuple(frameworks), enclosure)
     if kind not in _servers or not _servers[kind].is_running:
-        _servers[kind] = ForkServer(*kind)
+        _servers[kind] = ForkServer(*kind, released)
     return _servers[kind]
 
 
@@ -153,8 +155,8 @@ def warming_up(course: Course, assignment: str, confined: bool) -> Iterator[None
     """Lets the server import the frameworks while the grader loads its own libraries and reads the zips."""
     with suppress(CourseError):  # Not released yet: the server then starts with the first job.
         if IS_LINUX:
-            frameworks = read_key(course.released_notebook(assignment).with_suffix(".key")).frameworks
-            _server_for(frameworks, around_course(course.root) if confined else None)
+            key = read_key(course.released_notebook(assignment).with_suffix(".key"))
+            _server_for(key.frameworks, around_course(course.root) if confined else None, key.cells)
     try:
         yield
     finally:

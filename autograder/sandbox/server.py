@@ -22,9 +22,10 @@ from typing import Any, BinaryIO, NoReturn
 
 import msgspec
 
-from autograder.sandbox.enclosure import Enclosure
+from autograder.sandbox.enclosure import RELEASED_CELLS, Enclosure
 from autograder.source.course import PACKAGE
 from coursekit.diagnosis.worker import work as diagnose
+from coursekit.loading.statements import study
 from coursekit.running import wire
 from coursekit.running.jobs import Limits
 from coursekit.running.worker import silence_standard_streams, work
@@ -32,8 +33,9 @@ from coursekit.running.worker import silence_standard_streams, work
 LONGEST_MESSAGE = 2**16
 REPLY_DESCRIPTOR = 3
 PR_SET_PDEATHSIG = 1
-# What the frameworks would otherwise import on first use, in every child.
+# What every child would otherwise import on first use.
 LATE_IMPORTS = {"torch": ["torch._dynamo"]}
+ALWAYS_USED = ["coursekit.inputs", "data_scripts.sources", "numpy.ma"]
 
 
 class Server:
@@ -120,7 +122,10 @@ class Server:
             for framework in frameworks:
                 for module in [f"coursekit.{framework}_calls", *LATE_IMPORTS.get(framework, [])]:
                     importlib.import_module(module)
-            importlib.import_module("data_scripts.sources")
+            for module in ALWAYS_USED:
+                importlib.import_module(module)
+            for source in json.loads((self._root / RELEASED_CELLS).read_bytes()):
+                study(source)
             gc.freeze()  # Otherwise each child's collector would touch, and so copy, every page.
             while True:
                 message, descriptors, _, _ = socket.recv_fds(self._channel, LONGEST_MESSAGE, 1)

@@ -2,6 +2,7 @@
 
 import ast
 import hashlib
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
@@ -9,7 +10,7 @@ from pathlib import Path
 from autograder.source.course import PACKAGE, Course
 from coursekit.loading.definitions import Definitions
 from coursekit.loading.programs import Reading
-from coursekit.loading.statements import DEFINITIONS, IMPORTS
+from coursekit.loading.statements import DEFINITIONS, IMPORTS, statements_of
 from coursekit.notebook.cells import Cell
 from coursekit.notebook.editions import FULL
 
@@ -31,19 +32,23 @@ def current_fingerprint(course: Course, assignment: str, seed: int | None) -> st
 
 
 def code_behind(cases: str, exercises: Sequence[str]) -> dict[str, str]:
-    """For each exercise, a digest of the code in cases.py that it reaches; or the whole file, where that is unsure."""
+    """For each exercise, the code in cases.py that it reaches; or the whole file, where that is unsure."""
     tree, found = ast.parse(cases), dict.fromkeys(exercises, cases)
-    plain = (*DEFINITIONS, *IMPORTS, ast.Assign, ast.AnnAssign)
-    if not all(isinstance(node, plain) for node in tree.body[bool(ast.get_docstring(tree)) :]):
+    body, plain = tree.body[bool(ast.get_docstring(tree)) :], (ast.Assign, ast.AnnAssign, ast.AugAssign)
+    # A name may be extended, since its last value then reaches the earlier ones.
+    bound = [name for one in statements_of(cases) for name in one.binds if not one.needs.get(name)]
+    if not all(isinstance(node, (*DEFINITIONS, *IMPORTS, *plain)) for node in body) or len(bound) > len({*bound}):
         return found
-    calls = [node for node in ast.walk(tree.body[-1]) if getattr(getattr(node, "func", ""), "id", "") == "Exercise"]
-    for call in calls:
-        match call:
-            case ast.Call(args=[ast.Constant(str(name)), *_]) if found.get(name) == cases:
-                definitions = Definitions([Cell(cases), Cell(f"_exercise = {ast.unparse(call)}")])
-                program = Reading(definitions, "_exercise").program()
-                found[name] = cases if program.needing_data else program.fingerprint
-    return found
+    declarations = defaultdict(list)
+    for node in [node for statement in body if isinstance(statement, plain) for node in ast.walk(statement)]:
+        match node:
+            case ast.Call(args=[ast.Constant(str(name)), *_]) if name in found:
+                declarations[name].append(ast.unparse(node))
+                node.func, node.args, node.keywords = ast.Name("_declared"), [], []
+    own = "".join(f"\n_of_{name} = [{', '.join(calls)}]" for name, calls in declarations.items())
+    definitions = Definitions([Cell(ast.unparse(tree) + own)])
+    shared = Reading(definitions, "ASSIGNMENT").all_text()
+    return found | {name: shared + Reading(definitions, f"_of_{name}").all_text() for name in declarations}
 
 
 def grading_conditions(course: Course, fingerprint: str) -> str:

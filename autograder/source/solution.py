@@ -51,6 +51,10 @@ class Solution:
         self.name = self.folder.name
         self._modules: dict[str, ModuleType] = {}
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process gets its place, and nothing that was read from there."""
+        return Solution, (self.folder, self.edition)
+
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or hasattr(type(self), name):
             raise AttributeError(name)

@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
-from coursekit.loading.statements import Statement, split_imports
+from coursekit.loading.statements import Statement, statements_of
 from coursekit.notebook.cells import Cell, defined_names, parse_cell
 
 DEFINED_NAME = re.compile(r"^\s?(?:def|class)\s+(\w+)|^(\w+)\s*=", re.MULTILINE)
@@ -23,13 +23,12 @@ class Definitions:
         self._bindings: dict[str, list[Statement]] = defaultdict(list)
         everything = [*released, *cells]
         for at, cell in enumerate(everything):
-            parsed = parse_cell(cell.source)
-            if parsed.error:
+            if parse_cell(cell.source).error:
                 names = [cell.id, *("".join(match) for match in DEFINED_NAME.findall(cell.source))]
                 names += _names_it_had(cell, everything[:at]) if history else []
                 self.broken |= dict.fromkeys(names, cell)
-            for part in (part for node in parsed.statements for part in split_imports(node)):
-                self._add(Statement(part, parsed.filename, cell.source, len(self.statements)))
+            for statement in statements_of(cell.source):
+                self._add(statement.at(len(self.statements)))
 
     def _add(self, statement: Statement) -> None:
         self.statements.append(statement)

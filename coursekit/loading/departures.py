@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from coursekit.loading.failures import shorten
-from coursekit.loading.statements import IMPORTS, split_imports
+from coursekit.loading.statements import IMPORTS, statements_of
 from coursekit.notebook.cells import ANSWER, CACHED_CELLS, SETTINGS, Cell, parse_cell
 
 MOST_LISTED = 8
@@ -47,8 +47,7 @@ def departures(cells: Sequence[Cell], released: Sequence[Cell]) -> list[str]:
 
 @lru_cache(maxsize=CACHED_CELLS)
 def _statements(cell: Cell) -> dict[str, ast.stmt]:
-    parts = [part for node in parse_cell(cell.source).statements for part in split_imports(node)]
-    return {_text(part): part for part in parts}
+    return {_text(statement.node): statement.node for statement in statements_of(cell.source)}
 
 
 def _text(node: ast.AST) -> str:

@@ -84,6 +84,11 @@ class Reading:
         broken = {name: cell for name, cell in self._definitions.broken.items() if name in used and self._lacks(name)}
         return Program(self._name, list(ordered), set(filter(self.needs_data, reached)), broken)
 
+    def all_text(self) -> str:
+        """Of every statement that the name reaches, whether or not it needs data."""
+        reached = self._reach(self._providers(self._name), whole=True)
+        return "\n".join(statement.text for statement in sorted(reached, key=lambda statement: statement.position))
+
     def needs_data(self, statement: Statement) -> bool:
         if statement not in self._needs_data:
             reached = self._reach([statement], whole=True) if statement.calls_something else ()

@@ -3,12 +3,15 @@
 import __future__
 
 import ast
+import copy
 import dis
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from types import CodeType
+
+from coursekit.notebook.cells import CACHED_CELLS, parse_cell
 
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 IMPORTS = (ast.Import, ast.ImportFrom)
@@ -22,6 +25,12 @@ class Statement:
     filename: str
     cell_source: str
     position: int
+
+    def at(self, position: int) -> "Statement":
+        """The same in a notebook's order, with all that is already known of it."""
+        placed = copy.copy(self)
+        placed.position = position
+        return placed
 
     @property
     def is_block(self) -> bool:
@@ -120,6 +129,26 @@ class Statement:
             elif not isinstance(node, (*DEFINITIONS, ast.Lambda)):
                 nodes += ast.iter_child_nodes(node)
         return nodes
+
+
+@lru_cache(maxsize=CACHED_CELLS)
+def statements_of(source: str) -> list[Statement]:
+    """Provided cells recur from one student to the next, so each is looked into once."""
+    parsed = parse_cell(source)
+    parts = [part for node in parsed.statements for part in split_imports(node)]
+    return [_knowing(Statement(part, parsed.filename, source, 0), "binds", "changes") for part in parts]
+
+
+def study(source: str) -> None:
+    """Works out ahead of time what any program may ask of this cell."""
+    for statement in statements_of(source):
+        _knowing(statement, "text", "needs", "calls_something", "is_untouched_stub")
+
+
+def _knowing(statement: Statement, *properties: str) -> Statement:
+    for name in properties:
+        getattr(statement, name)
+    return statement
 
 
 def split_imports(node: ast.stmt) -> list[ast.stmt]:

@@ -15,7 +15,7 @@ from coursekit.loading.failures import LIMIT, Failure, LimitReached
 from coursekit.loading.programs import orders_of, programs_for
 from coursekit.notebook.files import import_file
 from coursekit.running import wire
-from coursekit.running.answers import run_answer, standard_settings
+from coursekit.running.answers import framework_calls, run_answer, standard_settings
 from coursekit.running.home_rules import follow_the_graders_rules
 from coursekit.running.jobs import OWN_FOLDER, read_job
 from coursekit.running.loops import report_stacks
@@ -54,6 +54,8 @@ def work(replies: BinaryIO) -> None:
         sys.path.insert(0, str(folder))
         job = read_job(folder)
         exercises = {exercise.name: exercise for exercise in import_file(folder / "cases.py").ASSIGNMENT.exercises}
+        if "tensorflow" in job.frameworks:
+            framework_calls("tensorflow").prepare_a_child()
         with standard_settings(job.frameworks):  # Tried out here, where a failure is not taken for an answer's.
             seed_everything(job.frameworks)
     except Exception as error:
@@ -71,7 +73,8 @@ def work(replies: BinaryIO) -> None:
     for program in [program for found in programs.values() for program in found][job.done :]:
         sys.stdout = sys.stderr = CountingSink(job.limits.output_mb)
         seed_everything(job.frameworks)
-        send(_reply(run_answer(program, exercises[program.name], job.cases[program.name], job.frameworks)))
+        cases = job.cases[program.name]  # None, if only the fingerprints are asked for.
+        send(_reply(run_answer(program, exercises[program.name], cases, job.frameworks) if cases else []))
 
 
 def _reply(outcomes: list[Outcome]) -> bytes:

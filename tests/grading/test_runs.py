@@ -23,7 +23,7 @@ SLOW = "import time\ndef predict(x, w, b):\n    time.sleep(0.1)\n    return x @ 
 
 def start_grading(room, *options):
     command = [BIN / "course", "grade", SAMPLE, room.inbox, "--json", *options]
-    return subprocess.Popen(command, cwd=room.root, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    return subprocess.Popen(command, cwd=room.root, stdout=subprocess.PIPE, stderr=subprocess.PIPE, process_group=0)
 
 
 def stored(room):
@@ -43,19 +43,20 @@ def answer_processes(parent):
     return [child for child in psutil.Process(parent).children(recursive=True) if child.ppid() != parent]
 
 
-def test_a_killed_run_leaves_no_process_and_goes_on_where_it_stopped(room):
-    for number in range(8):
-        room.hand_in(f"s{number}", predict=SLOW)
-    process = start_grading(room, "--jobs", "1")
+@pytest.mark.parametrize(("jobs", "stop"), [("1", signal.SIGKILL), ("3", signal.SIGKILL), ("3", signal.SIGINT)])
+def test_a_stopped_run_leaves_no_process_and_goes_on_where_it_stopped(room, jobs, stop):
+    for number in range(12):
+        room.hand_in(f"s{number}", predict=f"{SLOW} + 0 * {number}")
+    process = start_grading(room, "--jobs", jobs)
     wait_until(lambda: stored(room) >= 2)
     family = psutil.Process(process.pid).children(recursive=True)
-    process.kill()
-    process.communicate()
+    os.killpg(process.pid, stop) if stop == signal.SIGINT else process.kill()
+    assert b"Traceback" not in process.communicate()[1]
     wait_until(lambda: all(not one.is_running() or one.status() == psutil.STATUS_ZOMBIE for one in family))
     done = stored(room)
-    assert done < 8
-    assert f"Graded {8 - done} now" in room.course("grade", SAMPLE, room.inbox).out
-    assert [scores(marks) for marks in room.grade().values()] == [FULL] * 8
+    assert done < 12
+    assert f"Graded {12 - done} now" in room.course("grade", SAMPLE, room.inbox).out
+    assert [scores(marks) for marks in room.grade().values()] == [FULL] * 12
 
 
 def test_two_runs_at_once_agree(room):
@@ -75,6 +76,67 @@ def test_only_what_changed_is_run_again(room):
     assert "Graded 1 now" in room.course("grade", SAMPLE, room.inbox).out
     room.edit("cases.py", "rows in (1, 5)", "rows in (1, 6)")
     assert "Graded 2 now" in room.course("grade", SAMPLE).out
+
+
+@pytest.fixture
+def ran(monkeypatch):
+    """The exercises that were given cases, from now on."""
+    run, names = executors.run_submission, []
+
+    def noting(job, **more):
+        names.extend(name for name, cases in job.cases.items() if cases)
+        return run(job, **more)
+
+    monkeypatch.setattr(executors, "run_submission", noting)
+    return names
+
+
+def test_only_the_exercise_whose_key_changed_is_run_again(room, ran):
+    room.grade(room.hand_in("ann"))
+    ran.clear()
+    room.edit(f"{SAMPLE}.py", '"points": 20', '"points": 28')
+    assert (room.grade()["ann"]["predict"]["score"], ran) == (28, [])
+    room.edit(f"{SAMPLE}.py", "np.mean(np.abs(", "np.sum(np.abs(")
+    assert (room.grade()["ann"]["absolute_error"]["score"], set(ran)) == (2, {"absolute_error"})
+
+
+def test_a_second_hand_in_runs_only_what_changed_or_had_failed(room, ran):
+    wrong = {name: f"def {name}(guess, target): return 0.0" for name in ("absolute_error", "squared_error")}
+    room.grade(room.hand_in("ann", squared_error=wrong["squared_error"]))
+    ran.clear()
+    second = scores(room.grade(room.hand_in("ann", absolute_error=wrong["absolute_error"]))["ann"])
+    assert ran.count("predict") == 1  # As a part of `model_error`, whose other part has changed.
+    assert second == scores(room.grade("--force")["ann"]) == FULL | {"absolute_error": 0}
+    ran.clear()
+    assert scores(room.grade(room.hand_in("ann"))["ann"]) == FULL
+    assert set(ran) == {"absolute_error"}
+
+
+def test_the_same_code_is_not_run_for_every_student(room, ran):
+    for number in range(8):
+        room.hand_in(f"s{number}", why_bias=f"Reason {number}.")
+    room.hand_in("t", predict="def predict(x, w, b): return x @ w")
+    marks = room.grade(room.inbox, "--jobs", "1", "--no-hints")
+    assert [scores(one) == FULL for one in marks.values()] == [True] * 8 + [False]
+    assert ran.count("absolute_error") <= 3  # The first two are under way together.
+
+
+def test_workers_that_die_or_lack_the_data_cost_no_mark(room):
+    lacks = "import multiprocessing\n    assert not multiprocessing.parent_process()\n    return"
+    room.edit("trained.py", "return", lacks)
+    for number in range(12):
+        room.hand_in(f"s{number}", predict=f"{SLOW} + 0 * {number}")
+    process = start_grading(room, "--jobs", "3")
+
+    def busy_workers():
+        workers = [one for one in psutil.Process(process.pid).children() if "spawn_main" in " ".join(one.cmdline())]
+        return [one for one in workers if answer_processes(one.pid)]
+
+    wait_until(busy_workers)[0].kill()
+    output, errors = process.communicate()
+    assert (process.returncode, b"Traceback" in errors) == (0, False)
+    assert [scores(marks) for marks in json.loads(output).values()] == [FULL] * 12
+    assert [scores(marks) for marks in room.grade("--jobs", "3", "--force").values()] == [FULL] * 12
 
 
 def test_a_busy_machine_costs_no_points(room):
@@ -132,7 +194,7 @@ def test_missing_data_leaves_only_the_trained_result_unmarked(room):
 def test_a_cluster_that_loses_a_worker_gives_the_same_marks(room):
     distributed = pytest.importorskip("distributed")
     for number in range(10):
-        room.hand_in(f"s{number}", predict=SLOW.replace("+ b", "+ b" * (number % 3)))
+        room.hand_in(f"s{number}", predict=SLOW.replace("+ b", "+ b" * (number % 3) + f" + 0 * {number}"))
     local = room.grade(room.inbox)
     assert len({marks["predict"]["score"] for marks in local.values()}) == 2
     with distributed.LocalCluster(

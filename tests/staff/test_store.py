@@ -174,15 +174,3 @@ def test_nbgrader_export_gives_the_totals_of_course_export(room):
     )
     columns = ("last_name", "timestamp", "raw_score", "late_submission_penalty", "max_score")
     assert [rows["bob"][column] for column in columns] == ["Ray", "2027-02-07 20:00:00", "110", "44", "100"]
-
-
-def test_only_the_exercise_whose_key_changed_is_run_again(room, monkeypatch):
-    from autograder.sandbox import executors
-
-    room.grade(room.hand_in("ann"))
-    run, ran = executors.run_submission, []
-    monkeypatch.setattr(executors, "run_submission", lambda job, **more: ran.extend(job.cases) or run(job, **more))
-    room.edit(f"{SAMPLE}.py", '"points": 20', '"points": 28')
-    assert (room.grade()["ann"]["predict"]["score"], ran) == (28, [])
-    room.edit(f"{SAMPLE}.py", "np.mean(np.abs(", "np.sum(np.abs(")
-    assert (room.grade()["ann"]["absolute_error"]["score"], set(ran)) == (2, {"absolute_error"})
