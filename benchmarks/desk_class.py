@@ -3,19 +3,17 @@
 import json
 import random
 import re
-import subprocess
 from pathlib import Path
 
-import nbformat
+from grading_class import fresh_copy, prepare
 from grading_stock import BIN
 from msgspec.structs import replace
+from timing import timed
 
 from autograder.grading.harmless import harmless_markdown
 from autograder.grading.marking_copy import TYPED
 from autograder.grading.publishing import publish_class
-from autograder.rehearsal.execution import execute
-from autograder.rehearsal.generated_class import filled_in, right_answers, with_outputs_of, write_zip
-from autograder.source.course import Course, create_course
+from autograder.source.course import Course
 from autograder.source.rubrics import without_rubric
 from autograder.source.solution import Solution, solution_of
 from autograder.store.database import Store, open_store
@@ -27,9 +25,10 @@ FORMULA = r"$$\begin{aligned} h &= W \begin{pmatrix} a \\ x \end{pmatrix} \\ s &
 
 def graded_class(folder: Path, assignment: str, size: int) -> Course:
     """One submission with a short run's plots is graded. The others are copies of it, with their own answers."""
-    if not (folder / "course").exists():
-        _grade_one(create_course(folder / "course"), assignment, folder.resolve())
-    course = Course((folder / "course").resolve())
+    if not (folder / "graded").exists():
+        released, zips = prepare(folder, assignment, 1)
+        timed([BIN / "course", "grade", assignment, *zips], fresh_copy(released, folder / "graded").root)
+    course = Course((folder / "graded").resolve())
     solution = solution_of(course, assignment)
     with open_store(course.root) as store, store.transaction():
         for student in range(len(store.attempts.all(assignment)), size):
@@ -40,16 +39,6 @@ def graded_class(folder: Path, assignment: str, size: int) -> Course:
                 store.rubrics.add(assignment, name, item)
         publish_class(course, store, assignment)
     return course
-
-
-def _grade_one(course: Course, assignment: str, folder: Path) -> None:
-    subprocess.run([BIN / "course", "release", assignment], cwd=course.root, check=True, capture_output=True)
-    solution = solution_of(course, assignment)
-    (folder / "run").mkdir()
-    executed = execute(solution.notebook, folder / "run", quick=True)
-    notebook = filled_in(nbformat.read(course.released_notebook(assignment), 4), right_answers(solution))
-    upload = write_zip(folder / "s000.zip", {f"{assignment}.ipynb": with_outputs_of(notebook, executed)})
-    subprocess.run([BIN / "course", "grade", assignment, upload], cwd=course.root, check=True, capture_output=True)
 
 
 def _copy(store: Store, solution: Solution, student: int) -> None:
@@ -66,7 +55,7 @@ def _copy(store: Store, solution: Solution, student: int) -> None:
             text = _answer(without_rubric(solution.rubrics[question].model_answer), choices)
             cell["source"], cell["metadata"][TYPED] = harmless_markdown(text), text
             findings[question] = replace(findings[question], answer=fingerprint(text))
-    attempt = replace(first, id=f"{student:020}", sender=replace(first.sender, id=f"s{student:03}"))
+    attempt = replace(first, id=f"{student:020}", sender=replace(first.sender, id=f"s{student:04}"))
     store.attempts.put(name, attempt.id, attempt)
     store.results.put(name, attempt.id, replace(result, findings=findings))
     store.files.keep(store.files.marking_copy(name, attempt.id), json.dumps(notebook).encode())

@@ -1,91 +1,90 @@
 """Grade one generated class with `course grade` and with stock nbgrader, on the same cores.
 
-python benchmarks/grading.py ASSIGNMENT [--students 30] [--stock 30] [--large 300]
+python benchmarks/grading.py ASSIGNMENT [--students 300] [--stock 20] [--keep FOLDER] [--also hints cores repeats]
 """
 
 import argparse
 import json
-import subprocess
+import os
+import shutil
 import tempfile
 import time
-from dataclasses import dataclass
+from collections.abc import Callable
 from pathlib import Path
 
-import psutil
-from grading_class import prepare
+from grading_class import fresh_copy, prepare
 from grading_stock import BIN, StockCourse
+from timing import Timing, timed
 
 from autograder.releasing.mark_scheme import current_scheme
 from autograder.source.course import Course
 from autograder.source.solution import solution_of
 from autograder.store.database import open_store
 
-
-@dataclass(frozen=True)
-class Timing:
-    seconds: float
-    parent_mb: float
-    parent_cpu: float
-    marks: dict
-    hint_seconds: float
+Grade = Callable[..., Timing]  # Takes zips and options, and starts from an empty gradebook.
+CORES, FEW, SOME = 16, 12, 48
+DIFFERENT = 10  # Notebooks in a class that repeats itself.
 
 
-def grade(course: Course, assignment: str, zips: list[Path], with_hints: bool) -> Timing:
-    """From the command to its exit, with an empty gradebook and confinement on. The hints are a second command."""
-    for stored in ("gradebook.db", ".course"):
-        subprocess.run(["rm", "-rf", course.root / stored], check=True)
-    subprocess.run([BIN / "course", "release", assignment], cwd=course.root, check=True, capture_output=True)
-    with tempfile.TemporaryFile() as output:
-        started, peak, cpu = time.perf_counter(), 0, 0.0
-        command = [BIN / "course", "grade", assignment, *zips, "--json", "--no-hints"]
-        process = psutil.Popen(command, cwd=course.root, stdout=output, stderr=subprocess.DEVNULL)
-        while process.status() != psutil.STATUS_ZOMBIE:
-            peak, cpu = max(peak, process.memory_info().rss), sum(process.cpu_times()[:2])
-            time.sleep(0.05)
-        seconds = time.perf_counter() - started
-        assert process.wait() == 0
-        output.seek(0)
-        marks, started = json.load(output), time.perf_counter()
-    if with_hints:
-        subprocess.run(command[:-1], cwd=course.root, check=True, capture_output=True)
-    return Timing(seconds, peak / 2**20, cpu, marks, time.perf_counter() - started)
+def on_many_cores(grade: Grade, zips: list[Path]) -> str:
+    """With workers, the command's own process does all that is serial. Two sizes take the start-up away."""
+    few, some = (grade(zips[:size], "--jobs", 3) for size in (FEW, SOME))
+    serial, whole = (getattr(some, part) - getattr(few, part) for part in ("own_cpu", "machine_cpu"))
+    each, overlapping = 1000 / (SOME - FEW), min(CORES, whole / serial)
+    return (
+        f"{each * serial:.0f} of {each * whole:.0f} CPU ms a student are serial. {CORES} cores give {overlapping:.1f} "
+        f"times one if that overlaps the rest, and {whole / (serial + (whole - serial) / CORES):.1f} if none of it does"
+    )
+
+
+def with_repeats(grade: Grade, zips: list[Path], folder: Path) -> str:
+    folder.mkdir()
+    copies = [shutil.copy(zips[at % DIFFERENT], folder / path.name) for at, path in enumerate(zips[:SOME])]
+    different, repeated = grade(zips[:SOME]).seconds, grade(copies).seconds
+    return f"{SOME} students: {different:.1f} s; with only {DIFFERENT} different notebooks, {repeated:.1f} s"
+
+
+def against_nbgrader(course: Course, assignment: str, zips: list[Path], marks: dict, folder: Path) -> float:
+    """Its seconds for each submission, with one process for each core."""
+    with open_store(course.root) as store:
+        stock = StockCourse(folder, current_scheme(course, store, solution_of(course, assignment)), zips)
+    began = time.perf_counter()
+    stock.autograde(stock.students, len(os.sched_getaffinity(0)))
+    each = (time.perf_counter() - began) / len(zips)
+    for student in stock.students:
+        ours = {item for item, mark in marks[student].items() if mark["score"] == mark["max"]} - {"trained_result"}
+        assert ours == stock.passed(student), (student, ours ^ stock.passed(student))
+    return each
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("assignment")
-    parser.add_argument("--students", type=int, default=30, help="the class")
-    parser.add_argument("--stock", type=int, default=30, help="how many of them nbgrader grades")
-    parser.add_argument("--large", type=int, default=300, help="a larger class, for ours alone")
+    parser.add_argument("--students", type=int, default=300)
+    parser.add_argument("--stock", type=int, default=20, help="how many of them nbgrader grades")
+    parser.add_argument("--keep", type=Path, help="where the generated class is kept between runs")
+    parser.add_argument("--also", nargs="+", default=[], choices=["hints", "cores", "repeats"])
     options = parser.parse_args()
     name, size = options.assignment, options.students
     with tempfile.TemporaryDirectory() as scratch:
-        course, folder = prepare(Path(scratch), name, max(size, options.large))
-        zips = sorted(folder.iterdir())
-        runs = {count: grade(course, name, zips[:count], count == size) for count in (size, options.large)}
-        for count, run in runs.items():
-            print(
-                f"ours, {count}: {run.seconds:.1f} s, {run.seconds / count:.3f} s each; "
-                f"parent {run.parent_mb:.0f} MB, {run.parent_cpu:.1f} CPU s",
-                flush=True,
-            )
-        print(f"hints, {size}: {runs[size].hint_seconds:.1f} s more", flush=True)
-        for path in zips[options.stock :]:
-            path.unlink()
-        with open_store(course.root) as store:
-            scheme = current_scheme(course, store, solution_of(course, name))
-        stock = StockCourse(Path(scratch, "stock"), scheme, folder)
-        for processes in (1, 2):
-            started = time.perf_counter()
-            stock.autograde(stock.students, processes)
-            each = (time.perf_counter() - started) / len(stock.students)
-            ratios = ", ".join(f"{each * count / run.seconds:.1f} times ours at {count}" for count, run in runs.items())
-            print(f"stock, {len(stock.students)}, {processes} at once: {each:.2f} s each; {ratios}", flush=True)
-        for student in stock.students:
-            marks = runs[size].marks[student]
-            ours = {item for item, mark in marks.items() if mark["score"] == mark["max"]} - {"trained_result"}
-            assert ours == stock.passed(student), (student, ours ^ stock.passed(student))
-        print("Both pass the same exercises of every student.")
+        course, zips = prepare(options.keep or Path(scratch), name, max(size, SOME))
+        command, place = [BIN / "course", "grade", name, "--json"], Path(scratch, "graded")
+
+        def grade(some: list[Path], *more: object) -> Timing:
+            return timed([*command, *some, "--no-hints", *more], fresh_copy(course, place).root)
+
+        ours = grade(zips[:size])
+        print(f"ours, {size}: {ours.seconds:.1f} s, {ours.seconds / size:.3f} s each, {ours.megabytes:.0f} MB")
+        if few := zips[: options.stock]:
+            each = against_nbgrader(course, name, few, json.loads(ours.output), Path(scratch, "stock"))
+            print(f"nbgrader, {len(few)}: {each:.2f} s each, {each * size / ours.seconds:.1f} times ours", flush=True)
+        if "hints" in options.also:
+            marks, hints = grade(zips[:FEW]), timed(command, place)
+            print(f"{FEW} students: {marks.seconds:.1f} s for the marks, and {hints.seconds:.1f} s more for the hints")
+        if "cores" in options.also:
+            print(on_many_cores(grade, zips), flush=True)
+        if "repeats" in options.also:
+            print(with_repeats(grade, zips, Path(scratch, "repeats")))
 
 
 if __name__ == "__main__":

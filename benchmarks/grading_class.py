@@ -3,12 +3,13 @@
 import ast
 import random
 import re
-import subprocess
+import shutil
 from pathlib import Path
 
 import nbformat
 from grading_stock import BIN
 from nbformat import NotebookNode
+from timing import timed
 
 from autograder.rehearsal.execution import execute
 from autograder.rehearsal.generated_class import filled_in, right_answers, with_outputs_of, write_zip
@@ -18,26 +19,38 @@ from autograder.source.solution import Solution, solution_of
 MISTAKEN_SHARE = 0.15
 
 
-def prepare(root: Path, assignment: str, size: int) -> tuple[Course, Path]:
-    """A released course, and a folder of zips with the plots and weights of a short run."""
-    course = create_course(root / "ours")
-    subprocess.run([BIN / "course", "release", assignment], cwd=course.root, check=True, capture_output=True)
-    reference = solution_of(course, assignment)
-    (desk := course.root / "desk").mkdir()
-    executed = execute(reference.notebook, desk, quick=True)
+def prepare(root: Path, assignment: str, size: int) -> tuple[Course, list[Path]]:
+    """A released course, and zips with the plots and weights of a short run. What `root` already holds is used."""
+    course, desk = Course((root / "ours").resolve()), root / "desk"
+    if not course.root.exists():
+        create_course(course.root)
+    if assignment not in course.assignments:
+        timed([BIN / "course", "new", assignment, "--framework", "numpy"], course.root)
+    timed([BIN / "course", "release", assignment], course.root)
+    zips, reference = [root.resolve() / "zips" / f"s{at:04}.zip" for at in range(size)], solution_of(course, assignment)
+    if not (run := desk / "run.ipynb").exists():
+        desk.mkdir(exist_ok=True)
+        nbformat.write(execute(reference.notebook, desk, quick=True), run)
+    executed, released = nbformat.read(run, 4), nbformat.read(course.released_notebook(assignment), 4)
     weights = {path.name: path.read_bytes() for path in desk.glob("*_weights.npz")}
-    released = nbformat.read(course.released_notebook(assignment), 4)
-    for student in range(size):
-        notebook = with_outputs_of(_work_of(student, reference, released), executed)
-        write_zip(root / "zips" / f"s{student:03}.zip", {f"{assignment}.ipynb": notebook, **weights})
-    return course, root / "zips"
+    for student, path in enumerate(zips):
+        if not path.exists():
+            notebook = with_outputs_of(_work_of(student, reference, released), executed)
+            write_zip(path, {f"{assignment}.ipynb": notebook, **weights})
+    return course, zips
+
+
+def fresh_copy(course: Course, place: Path) -> Course:
+    shutil.rmtree(place, ignore_errors=True)
+    return Course(shutil.copytree(course.root, place))
 
 
 def _work_of(student: int, reference: Solution, released: NotebookNode) -> NotebookNode:
     choices, answers = random.Random(student), right_answers(reference)
     for name in reference.answers:
-        if choices.random() < MISTAKEN_SHARE:
-            mistake = choices.choice([mistake for mistake in reference.mistakes if mistake.exercise == name])
+        known = [mistake for mistake in reference.mistakes if mistake.exercise == name]
+        if choices.random() < MISTAKEN_SHARE and known:
+            mistake = choices.choice(known)
             answers[name] = re.sub(r"(?m)^ *# \w+ SOLUTION\n?", "", mistake.apply(reference.answers[name]))
         answers[name] = _with_own_statement(answers[name], student)
     return filled_in(released, answers)

@@ -63,7 +63,7 @@ def _needed_statements(reference: Solution) -> set[str]:
 
 
 class StockCourse:
-    def __init__(self, root: Path, scheme: MarkScheme, zips: Path) -> None:
+    def __init__(self, root: Path, scheme: MarkScheme, zips: list[Path]) -> None:
         self.root, self.name = root, scheme.secret.assignment
         self._needed = _needed_statements(scheme.solution)
         self._exercises = scheme.secret.exercises
@@ -79,10 +79,10 @@ class StockCourse:
         (root / "nbgrader_config.py").write_text(config, encoding="utf-8")
         nbformat.write(self._without_training(scheme.notebook), source / f"{self.name}.ipynb")
         self._nbgrader("generate_assignment", self.name).wait()
-        self.students = [path.stem for path in sorted(zips.iterdir())]
-        for student in self.students:
+        self.students = [path.stem for path in zips]
+        for student, handed_in in zip(self.students, zips, strict=True):
             folder = root / "submitted" / student / self.name
-            zipfile.ZipFile(zips / f"{student}.zip").extractall(folder)
+            zipfile.ZipFile(handed_in).extractall(folder)
             path = folder / f"{self.name}.ipynb"
             nbformat.write(self._without_training(nbformat.read(path, 4)), path)
 
