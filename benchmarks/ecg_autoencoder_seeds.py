@@ -20,7 +20,7 @@ from data_scripts import ecg5000
 
 FOLDER = Path(__file__).resolve().parent.parent / "solutions" / "ecg_autoencoder"
 SOLUTION, LAB = Solution(FOLDER), Solution(FOLDER, "lab")
-GIVEN_UPDATES, GIVEN_BLEND = 2000, 0.0
+GIVEN_UPDATES, GIVEN_BLEND = 1500, 0.0
 TRAIN, TEST = ecg5000.load(ecg5000.TRAIN), ecg5000.load(ecg5000.TEST)
 IS_FITTED, IS_NORMAL = np.arange(len(TRAIN.labels)) % 5 != 4, TRAIN.labels == ecg5000.NORMAL
 BEATS, VALIDATION = TRAIN.values[IS_FITTED], TRAIN.values[~IS_FITTED]
@@ -78,7 +78,10 @@ def monitor(seed: int) -> Figures:
     }
     methods = SOLUTION.monitor_methods(BEATS, seed)
     methods |= {name: partial(SOLUTION.by_pca, pca=pca, shift_of=shift_of) for name, shift_of in others.items()}
-    return flat(SOLUTION.compare_on_cuts(methods, TRAIN, TEST, seed))
+    fitted = ecg5000.Beats(BEATS, TRAIN.labels[IS_FITTED])
+    held_out = ecg5000.Beats(VALIDATION.repeat(10, axis=0), TRAIN.labels[~IS_FITTED].repeat(10))
+    validated = SOLUTION.compare_on_cuts({"Validation": methods["Autoencoder"]}, fitted, held_out, seed)
+    return flat(validated | SOLUTION.compare_on_cuts(methods, TRAIN, TEST, seed))
 
 
 def alarm_rates(solution: Solution, detector: Any) -> Figures:

@@ -18,7 +18,7 @@ TARGETS = {"parser's trees": 86.0, PRETRAINED: 88.0}
 
 def main() -> int:
     notebook = Solution(Path(__file__).resolve().parent.parent / "solutions" / "tree_nets", "pytorch")
-    rivals = {"parser's trees": {}, **notebook.RIVALS, PRETRAINED: {"pretrained": "bert"}}
+    rivals = {"parser's trees": {}, **notebook.RIVALS, PRETRAINED: {"pretrained": "bert", **notebook.LARGER}}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--models", nargs="+", default=list(rivals)[:-1], choices=list(rivals))
     parser.add_argument("--seeds", type=int, nargs="+", default=range(5))

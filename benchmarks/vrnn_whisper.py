@@ -21,7 +21,7 @@ PROMPT = ["<|startoftranscript|>", "<|en|>", "<|transcribe|>", "<|notimestamps|>
 class Listener:
     def __init__(self) -> None:
         self._processor = WhisperProcessor.from_pretrained(MODEL)
-        self._model = WhisperForConditionalGeneration.from_pretrained(MODEL, dtype=torch.bfloat16)
+        self._model = WhisperForConditionalGeneration.from_pretrained(MODEL, use_kernels=False)
         tokenizer = self._processor.tokenizer
         self._prompt = torch.tensor([tokenizer.convert_tokens_to_ids(PROMPT)])
         spellings = [f" {one}" for digit, name in enumerate(NAMES) for one in (name, name.title(), digit)]
@@ -32,8 +32,8 @@ class Listener:
     def hears(self, samples: np.ndarray) -> int:
         """The digit whose spellings are together likeliest as the transcript's first word."""
         sound = np.pad(resample_poly(0.5 * samples / np.abs(samples).max(), RATE, fsdd.RATE), RATE // 4)
-        features = self._processor(sound, sampling_rate=RATE, return_tensors="pt").input_features.bfloat16()
-        logits = self._model(features, decoder_input_ids=self._prompt).logits[0, -1].float()
+        features = self._processor(sound, sampling_rate=RATE, return_tensors="pt").input_features
+        logits = self._model(features, decoder_input_ids=self._prompt).logits[0, -1]
         return int(logits[self._tokens].logsumexp(1).argmax())
 
 

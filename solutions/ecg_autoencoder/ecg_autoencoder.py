@@ -19,7 +19,7 @@
 # <%= contents %>
 #
 # Allow about <% if lab %>90 minutes. The training takes under a minute<% else %>eight hours. All the training together
-# takes about five minutes, not counting your own tuning,<% endif %> on a laptop; the model is small, and runs on the
+# takes about six minutes, not counting your own tuning,<% endif %> on a laptop; the model is small, and runs on the
 # CPU. You need PyTorch's tensors and the idea of an LSTM.
 #
 # The recurrent networks are those that Stanford's CS224d teaches for sentences, put to work on a signal. The design
@@ -75,7 +75,7 @@ BATCH_SIZE = 50
 # The largest share of another beat that is mixed into a training beat; at most 0.5.
 BLEND = 0.5  # Given: 0.0
 # How long the model that is marked trains: the second number.
-UPDATES = 100 if QUICK else 4000  # Given: 100 if QUICK else 2000
+UPDATES = 100 if QUICK else 4000  # Given: 100 if QUICK else 1500
 SHORT_UPDATES = 20 if QUICK else 1500  # For the side studies.
 BRIEF_UPDATES = 10 if QUICK else 800  # For the bug hunt, your experiment and the detector.
 MONITOR_UPDATES = 30 if QUICK else 10000  # For the beats that a monitor cuts.
@@ -1021,7 +1021,7 @@ if ready(*TRAINING_PARTS):
 # %% [markdown] tags=["full", "pytorch"]
 # ### The real run
 #
-# With the given settings this takes about 15 seconds, and ends with a validation RMSE of **0.25 to 0.30**. That is not
+# With the given settings this takes about 15 seconds, and ends with a validation RMSE of **0.23 to 0.30**. That is not
 # yet good enough.
 
 
@@ -1793,6 +1793,11 @@ if is_trained(model) and ready("encode_all", "fit_pca", "kmeans_step", "linear_p
 # For comparison, here are the means of five runs of our solution with different seeds, and their ranges. Your run may
 # fall outside them: another processor rounds differently, which acts like another seed.
 #
+# | Encoder | Accuracy | Macro-F1 | ARI |
+# | --- | --- | --- | --- |
+# | Untrained | 0.927 (0.924-0.929) | 0.52 (0.50-0.54) | 0.27 (0.25-0.32) |
+# | Trained | 0.939 (0.938-0.941) | 0.59 (0.57-0.62) | 0.50 (0.40-0.55) |
+#
 # ## <%= section("When does the network win?") %>
 #
 # So far PCA has matched or beaten your network. But it has played at home: it had plenty of numbers to spend, and beats
@@ -1987,12 +1992,13 @@ check("best_shift")
 # Every method gets **eight numbers** for a cut. The network and plain PCA learn from 30,000 cuts of the 400 beats,
 # which are blended first. The re-aligning rival gets more help: it learns from the beats as they were lined up, and its
 # eight templates are their k-means centres. The classifier learns from four cuts of each training beat, and all scores
-# are on one cut of each test beat. This is the longest run of the notebook, at about two minutes. While you wait, rank
-# plain PCA, the network and re-aligning by RMSE, and those three and the Fourier magnitudes by accuracy.
+# are on one cut of each test beat. This is the longest run of the notebook, at two to three minutes. While you wait,
+# rank plain PCA, the network and re-aligning by RMSE, and those three and the Fourier magnitudes by accuracy.
 
 
 # %% tags=["full", "pytorch"]
 MONITOR_LATENT = 8
+MONITOR_FRAME = 7  # With shorter steps, the class became easier to read from the code.
 MONITOR_CUTS = 500 if QUICK else 30_000
 
 
@@ -2019,7 +2025,7 @@ def by_fourier(cuts: list[np.ndarray]) -> tuple[np.ndarray, Any]:
 
 def monitor_methods(fit_beats: np.ndarray, seed: int) -> dict[str, Callable[..., Any]]:
     torch.manual_seed(seed)
-    network = Autoencoder(FRAME, HIDDEN, MONITOR_LATENT, dropout=0.0)
+    network = Autoencoder(MONITOR_FRAME, HIDDEN, MONITOR_LATENT, dropout=0.0)
     # Blend first, and cut then: cuts at two offsets would blend into something that no heart does.
     x, lengths = as_batch(fit_beats)
     batches = [draw_batch(x, lengths, BLEND)[0] for _ in range(MONITOR_CUTS // BATCH_SIZE)]
@@ -2067,7 +2073,7 @@ if ready(*TRAINING_PARTS, *RIVAL_PARTS):
 # and stretched beat.
 #
 # **The winner, though, is the rival that was told.** When you know what disturbs your data and can undo it, a few lines
-# of NumPy beat two minutes of training. The network earns its keep when you do not know, or cannot.
+# of NumPy beat minutes of training. The network earns its keep when you do not know, or cannot.
 #
 # </details>
 #
@@ -2155,9 +2161,9 @@ if ready(*MODEL_PARTS):
 
 # %% [markdown]
 # The alarm sounds when a beat's mean absolute error is higher than that of 95% of the normal validation beats
-# (`QUIET_SHARE`). The
-# strip joins 24 test beats, drawn at random so that a quarter are abnormal; they were not neighbours in the recording.
-# Change `STRIP` to see others, and look for a beat that the alarm gets wrong. Would you have got it right?
+# (`QUIET_SHARE`). The strip joins 24 test beats, drawn at random so that a quarter are abnormal; they were not
+# neighbours in the recording. Change `STRIP` to see others, and look for a beat that the alarm gets wrong. Would you
+# have got it right?
 
 # %% tags=["settings"]
 STRIP = 0  # Any whole number from 0 up.

@@ -2597,6 +2597,8 @@ def report(plan: Plan, learner: Learner, known: Vocabulary, trees: Sequence[Tree
 
 
 KINDS = {"all": set(), "negation": {"not", "n't", "no", "never", "nothing"}, "'but'": {"but"}}
+# Pretrained vectors give a larger network enough to learn from.
+LARGER: dict = {"word_width": 200, "width": 100, "dropout": 0.4, "epochs": 6}
 
 # %% [markdown] tags=["full", "pytorch"]
 # The run takes about half a minute, and is not graded. Expect about 86% binary and 48% five-class accuracy on the
@@ -2615,7 +2617,8 @@ usual = Plan(trees=64, epochs=1, word_width=8, width=8) if QUICK else Plan()
 walk = states_height_by_height if passes("node_heights", "batched_states") else stack_states
 
 if ready(*GATED):
-    lstm_plan = replace(usual, pretrained=PRETRAINED)
+    larger = LARGER if PRETRAINED and not QUICK else {}
+    lstm_plan = replace(usual, pretrained=PRETRAINED, **larger)
     lstm, all_words, lstm_history = carry_out(lstm_plan, walk, SEED, "The Tree-LSTM")
     show_history(lstm_history, "The Tree-LSTM")
     lstm_scores = report(lstm_plan, lstm, all_words, test_trees)
@@ -2731,7 +2734,11 @@ if ready(*GATED, "regroup"):
 
 # %% [markdown] tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "does_the_tree_matter", "locked": false, "points": 2, "schema_version": 3, "solution": true}
 # **Model answer.** The last three rows differ in the grouping alone, and the first and third in the phrase ratings
-# alone. The standard error is about 0.9 points on all sentences, and over 2 on those with negation or *but*.
+# alone. The standard error is about 0.9 points on all sentences, and over 2 on those with negation or *but*. Without
+# phrase ratings the parser's trees score about 83%, within a point or two of balanced and random trees, so this run
+# cannot show that the grouping matters, on either kind of sentence. The phrase ratings are worth about 3 points, and
+# make up nearly all of the friend's gap. With them, the tree beats the bag of words by 2 points, and by about 4 with
+# negation: a hint that structure helps where its parts are taught, though near the limit of what chance allows.
 #
 # Rubric:
 # - 1 point: Sees that the first and last rows also differ in the phrase ratings, and compares the parser's trees
@@ -2782,7 +2789,11 @@ if ready(*GATED, "regroup"):
 # you can, and name one thing that this experiment cannot tell you.
 
 # %% [markdown] tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "own_experiment", "locked": false, "points": 3, "schema_version": 3, "solution": true}
-# **Model answer.** Any honest account will do. For instance: does spelling matter when there are few trees?
+# **Model answer.** Any honest account will do. For instance: does spelling matter when there are few trees? I
+# predicted 2 points less without it, since many dev words are then unseen. The mean fell from 78.9% to 78.1%, but the
+# seeds of one plan differ by up to 3.7 points, so three of them cannot tell this from no effect. If spelling helps
+# here, it probably helps less than I thought. The experiment says nothing of the whole treebank, and the best of five
+# epochs flatters both plans.
 #
 # Rubric:
 # - 1 point: A clear question and a reasoned prediction, right or wrong, with variants that test it.

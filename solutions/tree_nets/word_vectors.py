@@ -14,7 +14,7 @@ from data_scripts.sst import UNKNOWN
 
 BERT = "google-bert/bert-base-uncased"
 MOST_RUNS = 30  # Of one word. Only words of more than 11 letters have more.
-PRETRAINED_SCALE = 0.3  # The deviation that pretrained vectors are brought to.
+PRETRAINED_SCALE = 0.6  # The deviation that pretrained vectors are brought to.
 
 
 class WordVectors(nn.Module):

@@ -23,8 +23,8 @@
 # <%= contents %>
 #
 # You need backpropagation and the Gaussian density, and it helps to have met a ReLU, a one-hot vector and an LSTM.
-# <% if lab %>Allow about 90 minutes.<% else %>Allow about eight hours. Once it is finished, the notebook runs in about
-# seven minutes on a laptop's CPU. The course follows the ideas of Stanford's CS224d, *Deep Learning for Natural
+# <% if lab %>Allow about 90 minutes.<% else %>Allow about eight hours. Once it is finished, the notebook runs in under
+# ten minutes on a laptop's CPU. The course follows the ideas of Stanford's CS224d, *Deep Learning for Natural
 # Language Processing*: write the model yourself, check every piece, and only then train.<% endif %>
 
 # %% tags=["full", "pytorch"]
@@ -225,9 +225,6 @@ print(
 vrnn_plots.drawings(
     {"People": some_drawings}, "Eight handwritten characters, with each stroke in its own colour."
 )
-
-# %% [markdown] tags=["full", "pytorch"]
-
 
 # %% [markdown] tags=["lab"]
 # ### Spoken digits
@@ -2563,7 +2560,7 @@ if MY_WAV and ready(*GENERATION) and trained("VRNN"):
 # moments. A rotation keeps volumes, so its likelihood is exact and in the same nats. Make a guess at the winner before
 # you run it.
 #
-# Three more runs take about two minutes. With settings that earn all the points, expect about **0.63** nats a sample
+# Three more runs take about three minutes. With settings that earn all the points, expect about **0.63** nats a sample
 # for the VRNN, **0.53** for VRNN-I and **0.04** for the RNN.
 
 
@@ -2639,8 +2636,9 @@ if ready(*GENERATION) and trained("VRNN", "VRNN-I", "RNN", "RNN-DCT"):
 
 # %% [markdown] tags=["full", "pytorch"]
 # RNN-DCT had an advantage that the VRNN lacked, so the fair match gives both the rotated frames. Over five seeds,
-# **VRNN-DCT** reaches a dev bound of @VD@ nats a sample, against @RD@ for RNN-DCT. @VDTEXT@ To see for yourself, call
-# `train_on_frequencies(speech.train, kind="VRNN")`. Only the model of raw frames is marked.
+# **VRNN-DCT** reaches a dev bound of 1.05 nats a sample, against the exact 0.73 of RNN-DCT. Like for like, the VRNN
+# wins, and with a KL of only 2 nats a frame: the rotation now does most of what $z$ was spent on. To see for yourself,
+# call `train_on_frequencies(speech.train, kind="VRNN")`. Only the model of raw frames is marked.
 #
 # ### Where does the model spend its nats?
 #
@@ -2689,10 +2687,9 @@ if ready(*TRAINING) and trained("VRNN", "VRNN-I"):
 # There is a cheap way to make the KL zero: let the encoder copy the prior, and let the decoder ignore $z$. This is
 # **posterior collapse**, and it can strike each coordinate of $z$ separately.
 #
-# On speech the KL stayed large. But a pen's next move is two numbers
-# that the past predicts well. **KL warm-up** (Bowman et al., 2016; Sønderby et al., 2016) raises `kl_weight` from 0 to
-# 1 over the first part of training. We train the same model twice, without and with it, in about a minute. Both are
-# then scored with the full KL.
+# On speech the KL stayed large. But a pen's next move is two numbers that the past predicts well. **KL warm-up**
+# (Bowman et al., 2016; Sønderby et al., 2016) raises `kl_weight` from 0 to 1 over the first part of training. We train
+# the same model twice, without and with it, in about a minute. Both are then scored with the full KL.
 
 
 # %% tags=["full", "pytorch"]
@@ -2829,7 +2826,11 @@ elif ready(*TRAINING):
 # spread between seeds, and say what you can conclude. Name one thing that these runs cannot tell you.
 
 # %% [markdown] tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "own_experiment", "locked": false, "points": 4, "schema_version": 3, "solution": true}
-# @OWN@
+# Any honest account will do. For instance: I kept 320 frames in an update, but cut them as 160 excerpts of two frames.
+# I predicted a bound that is 0.1 lower, since two frames cannot teach the LSTM to use a long past. The mean fell from
+# 0.06 to -0.11. The seeds of a side lie within 0.09 of each other, and the two sides do not overlap, so the loss is
+# real, though three seeds do not pin down its size. The runs cannot say why: half of all training frames now start
+# from a blank state, which may do the harm by itself, and longer training might close the gap.
 #
 # Rubric:
 # - 1 point: States a change that tests one idea, and a prediction with a reason. It need not have come true.

@@ -128,7 +128,7 @@ def dev_curves(histories: Mapping[str, Series], kls: np.ndarray, threshold: floa
         left.plot(history.get("dev at", []), history.get("dev", []), style, marker=".", label=f"run {name}")
     left.axhline(FULL_MARKS, color="black", linestyle=":", label="all the points")
     left.set(title="dev bound", xlabel="update", ylabel="nats a sample")
-    left.legend()
+    left.legend(loc="lower right", fontsize="x-small")
     _draw_kls(right, {"the latest run": kls}, threshold)
     right.set_title("what z carries, on dev clips")
     facts = f"{np.sum(kls > threshold)} of {len(kls)} coordinates are in use, the least with {kls.min():.2f} nats"

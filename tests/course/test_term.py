@@ -28,7 +28,8 @@ def settings(void=""):
 
 def points_in(room):
     source = (room.root / "solutions" / room.assignment / f"{room.assignment}.py").read_text(encoding="utf-8")
-    found = re.findall(r'"grade_id": "(?:check_)?(\w+)", "locked": \w+, "points": ([\d.]+)', source)
+    headers = "\n".join(line for line in source.splitlines() if "tags=" not in line or '"full"' in line)
+    found = re.findall(r'"grade_id": "(?:check_)?(\w+)", "locked": \w+, "points": ([\d.]+)', headers)
     return {name: float(points) for name, points in found}
 
 
@@ -76,12 +77,12 @@ def test_a_term(released_course, quick_run, some_data, tmp_path, monkeypatch):
 
         graded = [student for student in present if student != CUT_OFF]
         for student in graded:
-            room.mark(f"{student:03}", "Seen.", **dict.fromkeys(questions, student % 4))
+            room.mark(f"{student:03}", "Seen.", **dict.fromkeys(questions, student % 3))
         room.course("override", name, "z6", "trained_result", "7.5", "--reason", "The weights came by mail.")
         trained = {OVERRIDDEN: 7.5, TRAINS: points["trained_result"] * trained_share(room, weights)}
         code = sum(points[exercise] for exercise in room.reference.answers)
         expected[name] = {
-            n: code - points[skipped] * (n % 5 == 1) + len(questions) * (n % 4) + trained.get(n, 0) for n in graded
+            n: code - points[skipped] * (n % 5 == 1) + len(questions) * (n % 3) + trained.get(n, 0) for n in graded
         }
 
     # After marking, one exercise turns out to deserve more points, and one of another assignment is voided.
