@@ -19,7 +19,7 @@
 # <%= contents %>
 #
 # Allow about <% if lab %>90 minutes. The training takes under a minute<% else %>eight hours. All the training together
-# takes about six minutes, not counting your own tuning,<% endif %> on a laptop; the model is small, and runs on the
+# takes about eight minutes, not counting your own tuning,<% endif %> on a laptop; the model is small, and runs on the
 # CPU. You need PyTorch's tensors and the idea of an LSTM.
 #
 # The recurrent networks are those that Stanford's CS224d teaches for sentences, put to work on a signal. The design
@@ -1021,7 +1021,7 @@ if ready(*TRAINING_PARTS):
 # %% [markdown] tags=["full", "pytorch"]
 # ### The real run
 #
-# With the given settings this takes about 15 seconds, and ends with a validation RMSE of **0.23 to 0.30**. That is not
+# With the given settings this takes about 15 seconds, and ends with a validation RMSE of **0.25 to 0.30**. That is not
 # yet good enough.
 
 
@@ -1134,7 +1134,7 @@ if ready(*TRAINING_PARTS):
     ):
         hunt[name] = train_denoiser(hasty_pairs, series, held_out, name)[1]
         average = rmse(held_out, [fit_beats.mean(axis=0)] * len(held_out))
-        print(f"For scale: on these beats, the average beat has an RMSE of {average:.2f}.")
+        print(f"{name}. For scale, the average beat has an RMSE of {average:.2f} on these.")
     ecg_plots.compared_runs(hunt)
 
 # %% [markdown] tags=["full", "pytorch"]
@@ -2092,7 +2092,7 @@ if ready(*TRAINING_PARTS, *RIVAL_PARTS):
 #
 # **Before you run it**, write into `MY_PREDICTION` which way the validation RMSE will move, by about how much, and why.
 # The harness then trains your settings and the changed ones for `BRIEF_UPDATES` updates, with three seeds each, in
-# about 40 seconds. A wrong prediction costs nothing.
+# about a minute. A wrong prediction costs nothing.
 
 # %% tags=["settings", "full", "pytorch"]
 MY_CHANGE: dict[str, Any] = {"frame": 20}  # Given: {}
@@ -2128,7 +2128,10 @@ elif ready(*TRAINING_PARTS):
 # the gaps between seeds. What do you conclude, and what does this experiment leave open?
 
 # %% [markdown] tags=["full", "pytorch"] nbgrader={"grade": true, "grade_id": "my_experiment", "locked": false, "points": 3, "schema_version": 3, "solution": true}
-# I doubled the frame to 20.
+# Any honest account will do. For instance: I doubled the frame to 20, and predicted an RMSE that is 0.02 lower, since
+# with half the steps less has to be remembered. The mean fell from 0.317 to 0.299. The seeds of a side lie within 0.01
+# of each other and the sides do not overlap, so wider frames do learn faster here. But both runs stop far from their
+# best, so I cannot say which ends better. And wider frames bring more weights too, which may be the real cause.
 #
 # Rubric:
 # - 1 point: States one change, and a prediction with a reason. It need not have come true.

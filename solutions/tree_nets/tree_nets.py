@@ -2604,7 +2604,7 @@ LARGER: dict = {"word_width": 200, "width": 100, "dropout": 0.4, "epochs": 6}
 # The run takes about half a minute, and is not graded. Expect about 86% binary and 48% five-class accuracy on the
 # test set.
 #
-# **Optional: pretrained vectors**, which add about two points. Set `PRETRAINED` to the path of a GloVe file, or to
+# **Optional: pretrained vectors**, which add one or two points. Set `PRETRAINED` to the path of a GloVe file, or to
 # `"bert"` for the table of word pieces that BERT (Devlin et al., 2019) starts from. That downloads 440 MB once, and
 # needs `%pip install huggingface_hub safetensors tokenizers`.
 

@@ -3225,7 +3225,11 @@ if can_speak():
 #   For the student: Why a high temperature fails.
 
 # %% [markdown] tags=["full", "pytorch"]
-# @RIVAL@
+# **Does it take a VRNN?** We gave a plain RNN with as many weights the same turn, over five seeds. The recogniser knew
+# 98% of the words of either, and a pretrained speech model (whisper-tiny) about three in four. So one typical word
+# needs no $z$. The VRNN is the far better model of *all* the ways to say it: its dev loss is 59 nats a frame against
+# 153, and two of its sevens differ by 0.39, where the RNN's differ by 0.22. To hear the rival, pass `kind="RNN"` to
+# `train_to_speak`.
 #
 # ## <%= section("Extra credit: how loose is the bound?") %>
 #
