@@ -19,6 +19,11 @@ install: .venv/installed
 demo: install
 	$(BIN)/course demo
 
+# Two processes share two cores, so a library's further threads would only spin.
+test: export OMP_NUM_THREADS = 1
+test: export OPENBLAS_NUM_THREADS = 1
+test: export TF_NUM_INTRAOP_THREADS = 1
+test: export TF_NUM_INTEROP_THREADS = 1
 test: install
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup
 

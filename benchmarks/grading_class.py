@@ -21,7 +21,7 @@ MISTAKEN_SHARE = 0.15
 
 def prepare(root: Path, assignment: str, size: int) -> tuple[Course, list[Path]]:
     """A released course, and zips with the plots and weights of a short run. What `root` already holds is used."""
-    course, desk = Course((root / "ours").resolve()), root / "desk"
+    course, desk = Course((root / "ours").resolve()), root / "ours" / "desk"
     if not course.root.exists():
         create_course(course.root)
     if assignment not in course.assignments:
@@ -42,7 +42,7 @@ def prepare(root: Path, assignment: str, size: int) -> tuple[Course, list[Path]]
 
 def fresh_copy(course: Course, place: Path) -> Course:
     shutil.rmtree(place, ignore_errors=True)
-    return Course(shutil.copytree(course.root, place))
+    return Course(shutil.copytree(course.root, place, ignore=shutil.ignore_patterns("desk")))
 
 
 def _work_of(student: int, reference: Solution, released: NotebookNode) -> NotebookNode:

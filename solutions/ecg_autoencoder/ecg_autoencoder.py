@@ -1106,7 +1106,8 @@ def hasty_pairs(x: Tensor, lengths: Tensor, noise: Tensor) -> tuple[Tensor, Tens
 
 
 def squared_error(x: Tensor, mu: Tensor, sigma: Tensor, lengths: Tensor) -> Tensor:
-    return sequence_nll(x, mu, torch.full_like(sigma, SIGMA_FLOOR), lengths)
+    fixed = 0 * sigma + SIGMA_FLOOR  # So every weight still has a gradient, if only of zero.
+    return sequence_nll(x, mu, fixed, lengths)
 
 
 def train_denoiser(

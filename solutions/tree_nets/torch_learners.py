@@ -135,7 +135,7 @@ class ModuleLearner:
         self.predictor.load_state_dict({name: torch.from_numpy(array) for name, array in weights.items()})
 
     def state(self) -> list[Any]:
-        return [self.model, self.optimizer, *self.squares, torch.default_generator]
+        return [self.model, self.optimizer, *self.squares]
 
 
 class FiveClassLearner(ModuleLearner):
@@ -172,7 +172,7 @@ class FiveClassLearner(ModuleLearner):
         return super()._loss(batch) @ torch.tensor(weights / weights.sum(), dtype=torch.float32)
 
     def state(self) -> list[Any]:
-        return [*super().state(), self.predictor, self.count]
+        return [*super().state(), self.predictor, self.count, torch.default_generator]  # The last, for dropout.
 
 
 class TorchLearner(ModuleLearner):

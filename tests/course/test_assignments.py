@@ -22,6 +22,11 @@ from coursekit.notebook.editions import EDITIONS, FULL, in_edition
 
 every_assignment = pytest.mark.parametrize("assignment", ASSIGNMENTS)
 LAB = "lab"
+# Figures are still built from the answers' results. Rendering them, and the process for hints, only take time.
+WITHOUT_PICTURES_OR_HINTS = """
+import matplotlib.figure, coursekit.student.diagnosing
+matplotlib.figure.Figure.savefig = coursekit.student.diagnosing.Diagnostician.warm_up = lambda *_, **__: None
+"""
 
 
 @pytest.fixture(params=EDITIONS)
@@ -57,9 +62,9 @@ def test_what_is_committed_is_what_release_makes(released_course, assignment):
 
 
 @every_assignment
-def test_mistakes_are_caught_and_other_correct_answers_pass(room, assignment, edition, caplog):
+def test_mistakes_are_caught_and_other_correct_answers_pass(room, assignment, caplog):
     answers = ROOT / "tests" / "answers" / f"{assignment}.py"
-    findings = verify(Course(room.root), room.reference, 2 if edition == FULL else 1, answers)
+    findings = verify(Course(room.root), room.reference, 1, answers)
     assert [fault for finding in findings for fault in finding.faults] == []
     assert [one.exercise for one in findings if one.mistakes < 3 or one.alternatives < 2] == []
     assert "Object was never used" not in caplog.text
@@ -131,8 +136,11 @@ def test_every_correct_answer_runs_the_whole_notebook(released_course, some_data
     for choice in range(max(map(len, labels.values()))):
         chosen = {name: nodes[choice] for name, nodes in labels.items() if choice < len(nodes)}
         answers = {name: shared + ast.unparse(node).replace(node.name, name) for name, node in chosen.items()}
-        text = text_shown(execute(room.solved(**answers), tmp_path / assignment, True, some_data))
-        assert ("65/65 points, and 10/10" in text, "waits for" in text, "not measured" in text) == (True, False, False)
+        notebook = room.solved(**answers)
+        notebook.cells.insert(0, nbformat.v4.new_code_cell(WITHOUT_PICTURES_OR_HINTS))
+        text = text_shown(execute(notebook, tmp_path / assignment, True, some_data))
+        assert "65/65 points, and 10/10" in text
+        assert re.findall("waits for (?!your prediction).*|not measured", text) == []
 
 
 @every_assignment

@@ -98,6 +98,7 @@ def test_assignments_with_files_of_the_same_name_and_data_files(room):
     second = Classroom(room.root, "second")
     folder = shutil.copytree(room.root / "solutions" / SAMPLE, room.root / "solutions" / "second")
     (folder / f"{SAMPLE}.py").rename(folder / "second.py")
+    second.edit("second.py", f'start("{SAMPLE}")', 'start("second")')
     ship(room, {"helpers.py": "OFFSET = 1"})
     ship(second, {"helpers.py": "import json\nOFFSET = json.load(open('table.json'))", "table.json": "2"})
     room.course("verify"), room.course("release")

@@ -52,7 +52,8 @@ def test_the_lab_learns_what_to_say_and_when_to_stop():
     lab = Solution(FOLDER, "lab")
     loops, sound = lab.module("vrnn_lab"), lab.module("vrnn_sound")
     levels = {2: -1.0, 7: 1.0}
-    words = [sound.Word(np.full((3, sound.BINS), level, np.float32), digit, 0) for digit, level in levels.items()] * 4
+    fading, noise = np.array([[1.5], [1.0], [0.5]]), np.random.default_rng(0).normal(0, 0.5, (32, 3, sound.BINS))
+    words = [sound.Word(np.float32(level * fading + one), digit, 0) for digit, level in levels.items() for one in noise]
     networks = loops.Networks(0, state=8, hidden=16, latent=2)
 
     def cell_for(digits):
@@ -63,4 +64,4 @@ def test_the_lab_learns_what_to_say_and_when_to_stop():
     for digit, level in levels.items():
         said = loops.utter(networks, lab.sample_step, cell_for([digit]), 0, np.random.default_rng(0))
         assert said[:3].mean() == pytest.approx(level, abs=0.2)
-        assert len(said) < sound.LONGEST
+        assert len(said) == 3

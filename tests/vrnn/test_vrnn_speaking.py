@@ -43,7 +43,7 @@ def test_the_loss_sees_one_end_in_each_word_and_none_from_the_draft(vrnn):
 
 
 def test_words_are_cut_where_the_pen_would_stop(vrnn):
-    frames = np.where(np.random.default_rng(0).random((40, 6, 4)) < 0.2, 1.0, -1.0)
+    frames = np.where(np.random.default_rng(0).random((200, 6, 4)) < 0.2, 1.0, -1.0)
     drawn = [sum(map(len, omniglot.to_strokes(row))) for row in frames]
     assert vrnn.spoken_lengths(frames).tolist() == drawn
     assert set(drawn) == {1, 2, 3, 4, 5, 6}
