@@ -2,6 +2,7 @@
 
 import dataclasses
 import pickle
+import re
 import threading
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
@@ -14,12 +15,12 @@ from msgspec.structs import replace
 from autograder.grading.assessment import Assessment, Terms
 from autograder.grading.exercises import answer_of
 from autograder.grading.repairs import notebook_repairs
-from autograder.grading.trained_result import Measurer, not_measured
+from autograder.grading.trained_result import Measured, Measurer, not_measured
 from autograder.releasing.mark_scheme import MarkScheme
 from autograder.releasing.record import release_of
 from autograder.sandbox.executors import Runner
 from autograder.sandbox.launcher import CannotConfine
-from autograder.source.fingerprint import code_behind, engine_fingerprint
+from autograder.source.fingerprint import code_behind, engine_fingerprint, files_fingerprint
 from autograder.store.files import digest
 from autograder.store.records import Attempt, Finding, Release, Result
 from coursekit.errors import CourseError
@@ -43,7 +44,7 @@ _parsing = threading.Lock()  # Python's parser is not safe to share.
 class HandIn:
     attempt: Attempt
     files: dict[str, bytes]
-    graded: Findings = field(default_factory=dict)  # When it was last graded.
+    graded: Result | None = None  # When it was last graded.
     before: Findings = field(default_factory=dict)  # On the student's attempt before it.
 
 
@@ -52,9 +53,10 @@ def grade_attempt(rules: "Rules", hand_in: HandIn, run: Runner) -> tuple[Result,
     try:
         with _parsing:
             work = Work(rules, hand_in)
+        measured = work.measure_weights()  # First, since the frameworks may still be loading.
         exercises = work.run_exercises(run)
         with _parsing:
-            return work.finish(exercises)
+            return work.finish(exercises, measured)
     except CannotConfine:
         raise
     except Exception as error:  # Whatever it is, it is not a zero, and the rest of the class goes on.
@@ -90,7 +92,17 @@ class Rules:
     def _trained_module(self) -> ModuleType:
         if self._trained_file() != self._measured_by:
             raise CourseError("this machine has another trained.py, or none")
-        return self.scheme.solution.module("trained")
+        with _parsing:
+            return self.scheme.solution.module("trained")
+
+    @cached_property
+    def weights_basis(self) -> str:
+        """Of all that the trained result depends on. trained.py may read any file, but the usual ones only by name."""
+        solution, scheme = self.scheme.solution, self.scheme
+        own = [CASES, "mistakes.py", f"{solution.name}.py", f"{solution.name}.ipynb"]
+        reads_those = any(name.partition(".")[0].encode() in re.findall(rb"\w+", self._measured_by) for name in own)
+        files = files_fingerprint(solution.folder, leave_out=[] if reads_those else own)
+        return digest(repr([engine_fingerprint(), scheme.public.trained, files]).encode())[:16]
 
     @cached_property
     def bases(self) -> dict[str, str]:
@@ -118,10 +130,10 @@ def _unpacked(packed: bytes) -> Rules:
 
 
 class Work(Assessment):
-    """Only `run_exercises` may run beside other work."""
+    """Only `measure_weights` and `run_exercises` may run beside other work."""
 
     def __init__(self, rules: Rules, hand_in: HandIn) -> None:
-        attempt, files = hand_in.attempt, hand_in.files
+        attempt, files, self._graded = hand_in.attempt, hand_in.files, hand_in.graded
         self._rules, self._attempt, self._files, key = rules, attempt, files, rules.scheme.public
         for name in attempt.files.keys() - files.keys() - {key.weights_name}:
             raise CourseError(LOST.format(name))
@@ -135,7 +147,9 @@ class Work(Assessment):
         runs = {number: rank for rank, number in enumerate(sorted({0, *(cell.run_number for cell in self.code)}))}
         cells = [(cell.source, cell.id, runs[cell.run_number]) for cell in self.code]
         self._code = digest(repr([cells, self._modules, self.had]).encode())
-        self._kept = self._still_valid(rules.by_code.get(self._code, {}) | hand_in.graded)
+        self._kept = self._still_valid(
+            rules.by_code.get(self._code, {}) | (hand_in.graded.findings if hand_in.graded else {})
+        )
         self._passed_before = {name: one for name, one in self._still_valid(hand_in.before).items() if one.credit == 1}
 
     def _still_valid(self, findings: Findings) -> Findings:
@@ -159,17 +173,26 @@ class Work(Assessment):
         passes = {name: self._passed_before[name] for name in runs}
         return {name: one for name, one in passes.items() if one.answer == answer_of(runs[name]) + self._modules}
 
-    def finish(self, exercises: dict[str, Finding]) -> tuple[Result, bytes]:
+    def measure_weights(self) -> Measured | None:
+        name, earlier = self.public.weights_name, self._graded
+        if not self.public.trained_points:
+            return None
+        if name in self._attempt.files.keys() - self._files.keys():
+            return not_measured(LOST.format(name))
+        basis, kept = self._rules.weights_basis, earlier and earlier.findings.get(TRAINED_RESULT)
+        if earlier and kept and kept.basis == basis and kept.credit is not None:
+            return Measured(kept, earlier.trained_figure, earlier.suspicious)
+        measured = self._rules.measurer.measure(self._files.get(name))
+        return dataclasses.replace(measured, finding=replace(measured.finding, basis=basis))
+
+    def finish(self, exercises: Findings, measured: Measured | None) -> tuple[Result, bytes]:
         """Returns the result, and the copy that markers see."""
         from autograder.grading.marking_copy import marking_copy  # It imports nbformat, which is slow.
 
         rules, key, notebook, had = self._rules, self.public, self.notebook, self.had
         result = Result(rules.conditions)
         findings = {name: exercises[name] for name in key.exercises}
-        if key.trained_points:
-            is_lost = key.weights_name in self._attempt.files.keys() - self._files.keys()
-            weights = self._files.get(key.weights_name)
-            measured = not_measured(LOST.format(key.weights_name)) if is_lost else rules.measurer.measure(weights)
+        if measured:
             findings[TRAINED_RESULT] = measured.finding
             result = replace(
                 result, fault=measured.fault, trained_figure=measured.figure, suspicious=measured.suspicious

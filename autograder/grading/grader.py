@@ -1,5 +1,6 @@
 """`course grade`: take work in, run what has changed, and store each result as it arrives."""
 
+import importlib
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
@@ -101,6 +102,8 @@ class Grader:
         waiting = [
             one for one in students.values() if one.counting and (one.id in forced or self._is_due(one.counting))
         ]
+        if waiting:
+            importlib.import_module("autograder.grading.marking_copy")  # Slow, so while the frameworks are loading.
         graded = self._run_all(waiting, cores)
         for student, result, copy in tqdm(graded, "Grading", len(waiting), unit=" students", disable=None, leave=False):
             assert student.counting
@@ -150,9 +153,8 @@ class Grader:
         store, name, attempt = self._store, self._assignment, student.counting
         assert attempt
         results = {} if self._options.force else {one.id: store.results.get(name, one.id) for one in student.attempts}
-        found = {one: result.findings for one, result in results.items() if result}
-        own = found.pop(attempt.id, {}) | (so_far.findings if so_far else {})
-        return HandIn(attempt, store.files.read_attempt(name, attempt), own, next(reversed(found.values()), {}))
+        own, earlier = results.pop(attempt.id, None), [result.findings for result in results.values() if result]
+        return HandIn(attempt, store.files.read_attempt(name, attempt), so_far or own, earlier[-1] if earlier else {})
 
 
 def _outcome(future: Future) -> tuple[Result | None, bytes | None]:

@@ -24,11 +24,19 @@ def engine_fingerprint() -> str:
 
 
 def current_fingerprint(course: Course, assignment: str, seed: int | None) -> str:
-    folder = course.solution_folder(assignment)
-    files = [path for path in folder.rglob("*") if path.is_file() and not any(map(path.match, LEFT_BY_A_RUN))]
+    edition, files = (
+        course.settings.edition.get(assignment, FULL),
+        files_fingerprint(course.solution_folder(assignment)),
+    )
+    return hashlib.sha256(f"{seed} {edition} {engine_fingerprint()} {files}".encode()).hexdigest()[:24]
+
+
+def files_fingerprint(folder: Path, leave_out: Sequence[str] = ()) -> str:
+    files = [
+        path for path in folder.rglob("*") if path.is_file() and not any(map(path.match, [*LEFT_BY_A_RUN, *leave_out]))
+    ]
     visible = [path for path in files if not any(part.startswith(".") for part in path.relative_to(folder).parts)]
-    edition = course.settings.edition.get(assignment, FULL)
-    return hashlib.sha256(f"{seed} {edition} {engine_fingerprint()} {_of_files(visible)}".encode()).hexdigest()[:24]
+    return _of_files(visible)
 
 
 def code_behind(cases: str, exercises: Sequence[str]) -> dict[str, str]:

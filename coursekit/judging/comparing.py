@@ -108,6 +108,9 @@ def _close(key: ExerciseKey, expected: np.ndarray, got: np.ndarray) -> np.ndarra
     with np.errstate(all="ignore"):
         if expected.dtype.kind != "f":
             return np.asarray(expected == got)
+        near = np.asarray(abs(got - expected.astype(np.float64)) < key.atol + key.rtol * abs(expected))
+        if near.all():  # As most are, and `isclose` takes five times as long to say so.
+            return near
         return np.isclose(got.astype(np.float64), expected, key.rtol, key.atol, equal_nan=True)
 
 

@@ -48,16 +48,16 @@ def lstm(weights: Weights, name: str, layer: int, inputs: list[np.ndarray]) -> l
     w_input, w_hidden, b_input, b_hidden = (
         weights[f"{name}.{part}_l{layer}"] for part in ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
     )
-    bias = (b_input + b_hidden)[:, None]
+    # sigmoid(x) = (1 + tanh(x / 2)) / 2, so one tanh serves all four gates.
+    halves = np.repeat(np.float32([0.5, 0.5, 1, 0.5]), w_hidden.shape[1])[:, None]
+    joined = halves * np.hstack([w_input, w_hidden, (b_input + b_hidden)[:, None]])
     hidden = cell = np.zeros((w_hidden.shape[1], inputs[0].shape[1]), dtype=np.float32)
-    states = []
+    states, ones = [], np.ones_like(hidden[:1])
     for step in inputs:
-        write, keep, candidate, show = np.split(w_input @ step + w_hidden @ hidden + bias, 4)
-        cell = sigmoid(keep) * cell + sigmoid(write) * np.tanh(candidate)
-        hidden = sigmoid(show) * np.tanh(cell)
+        gates = joined @ np.concatenate([step, hidden, ones])
+        np.tanh(gates, out=gates)
+        write, keep, candidate, show = np.split(gates, 4)
+        cell = 0.5 * ((1 + keep) * cell + (1 + write) * candidate)
+        hidden = (0.5 + 0.5 * show) * np.tanh(cell)
         states.append(hidden)
     return states
-
-
-def sigmoid(x: np.ndarray) -> np.ndarray:
-    return 0.5 + 0.5 * np.tanh(0.5 * x)

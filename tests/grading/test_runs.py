@@ -100,6 +100,15 @@ def test_only_the_exercise_whose_key_changed_is_run_again(room, ran):
     assert (room.grade()["ann"]["absolute_error"]["score"], set(ran)) == (2, {"absolute_error"})
 
 
+def test_weights_are_measured_again_only_if_the_measure_changed(room):
+    room.edit("trained.py", "return", f"open({str(room.root / 'log')!r}, 'a').write('x')\n    return")
+    room.grade(room.hand_in("ann"))
+    room.edit(f"{SAMPLE}.py", '"points": 20', '"points": 28')
+    assert (room.grade()["ann"]["trained_result"]["score"], (room.root / "log").read_text("utf-8")) == (15, "x")
+    room.edit("trained.py", "return", "return 100 +")
+    assert (room.grade()["ann"]["trained_result"]["score"], (room.root / "log").read_text("utf-8")) == (0, "xx")
+
+
 def test_a_second_hand_in_runs_only_what_changed_or_had_failed(room, ran):
     wrong = {name: f"def {name}(guess, target): return 0.0" for name in ("absolute_error", "squared_error")}
     room.grade(room.hand_in("ann", squared_error=wrong["squared_error"]))
