@@ -1,7 +1,7 @@
 """The same assignment as a stock nbgrader course: the same checks as ordinary hidden tests, and no training.
 
 Every choice here favours nbgrader. Only the imports and definitions that answers need are left in the notebook, the
-expected outputs are computed beforehand, and it runs on one thread, as ours does.
+expected outputs are computed beforehand, and it runs on one thread, as ours does. It is spared bans and stand-ins.
 """
 
 import ast
@@ -28,18 +28,19 @@ from coursekit.running.children import CHILD_ENVIRONMENT
 
 BIN = Path(sys.executable).parent
 HIDDEN_TESTS = """
-import copy
 from pathlib import Path
+from types import SimpleNamespace
 
 import cases
 import trained
 from coursekit.judging.key import read_key
-from coursekit.running.outcomes import plain_result
+from coursekit.running.answers import STAND_INS, run_case
+from coursekit.running.bans import BANNED
 from coursekit.judging.verdicts import judge
 from coursekit.judging.weights import credit, read_weights
 
 KEY = read_key(Path("secret.key"))
-CALLS = {exercise.name: exercise.call for exercise in cases.ASSIGNMENT.exercises}
+EXERCISES = {exercise.name: exercise for exercise in cases.ASSIGNMENT.exercises}
 
 
 def test(name, namespace):
@@ -48,7 +49,16 @@ def test(name, namespace):
         assert credit(KEY.trained, figure) == 1
     else:
         key = KEY.exercises[name]
-        assert judge(key, [plain_result(CALLS[name](namespace[name], copy.deepcopy(x))) for x in key.cases]).passed
+        answer = SimpleNamespace(value=namespace[name], explain=failed)
+        outcomes = [
+            expected if BANNED in case or STAND_INS in case else run_case(answer, EXERCISES[name], case)
+            for case, expected in zip(key.cases, key.expected)
+        ]
+        assert judge(key, outcomes).passed
+
+
+def failed(error):
+    raise error
 """
 
 
@@ -66,11 +76,12 @@ class StockCourse:
     def __init__(self, root: Path, scheme: MarkScheme, zips: list[Path]) -> None:
         self.root, self.name = root, scheme.secret.assignment
         self._needed = _needed_statements(scheme.solution)
-        self._exercises = scheme.secret.exercises
+        self.comparable = {name for name, exercise in scheme.secret.exercises.items() if not exercise.joins}
         source = root / "source" / self.name
         source.mkdir(parents=True)
-        for file in [*scheme.secret.ships, "trained.py"]:
-            shutil.copy(scheme.solution.folder / file, source)
+        shutil.copy(scheme.solution.folder / "trained.py", source)
+        for name, data in scheme.shipped.items():
+            (source / name).write_bytes(data)
         scheme.secret.save(source / "secret.key")
         (source / "hidden.py").write_text(HIDDEN_TESTS, encoding="utf-8")
         config = (
@@ -97,7 +108,7 @@ class StockCourse:
         with closing(Gradebook(f"sqlite:///{self.root / 'gradebook.db'}")) as book:
             grades = book.find_submission_notebook(self.name, self.name, student).grades
             full = {grade.name.removeprefix(CHECK_PREFIX) for grade in grades if grade.score == grade.max_score}
-        return full & self._exercises.keys()
+        return full & self.comparable
 
     def _without_training(self, notebook: NotebookNode) -> NotebookNode:
         notebook = nbformat.from_dict(notebook)
