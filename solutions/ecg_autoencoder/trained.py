@@ -49,7 +49,7 @@ def lstm(weights: Weights, name: str, layer: int, inputs: list[np.ndarray]) -> l
         weights[f"{name}.{part}_l{layer}"] for part in ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
     )
     # sigmoid(x) = (1 + tanh(x / 2)) / 2, so one tanh serves all four gates.
-    halves = np.repeat(np.float32([0.5, 0.5, 1, 0.5]), w_hidden.shape[1])[:, None]
+    halves = np.repeat(np.array([0.5, 0.5, 1, 0.5], np.float32), w_hidden.shape[1])[:, None]
     joined = halves * np.hstack([w_input, w_hidden, (b_input + b_hidden)[:, None]])
     hidden = cell = np.zeros((w_hidden.shape[1], inputs[0].shape[1]), dtype=np.float32)
     states, ones = [], np.ones_like(hidden[:1])
