@@ -38,6 +38,7 @@ REMEMBERED = 500  # Notebooks whose findings a worker keeps, in case the same co
 
 Findings = dict[str, Finding]
 _parsing = threading.Lock()  # Python's parser is not safe to share.
+_measuring = threading.Lock()  # A trained.py may load each student's weights into one model that it keeps.
 
 
 @dataclass(frozen=True)
@@ -182,7 +183,8 @@ class Work(Assessment):
         basis, kept = self._rules.weights_basis, earlier and earlier.findings.get(TRAINED_RESULT)
         if earlier and kept and kept.basis == basis and kept.credit is not None:
             return Measured(kept, earlier.trained_figure, earlier.suspicious)
-        measured = self._rules.measurer.measure(self._files.get(name))
+        with _measuring:
+            measured = self._rules.measurer.measure(self._files.get(name))
         return dataclasses.replace(measured, finding=replace(measured.finding, basis=basis))
 
     def finish(self, exercises: Findings, measured: Measured | None) -> tuple[Result, bytes]:

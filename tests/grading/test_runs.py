@@ -12,8 +12,9 @@ from contextlib import closing
 
 import psutil
 import pytest
-from classroom import BIN, FULL, SAMPLE, environment, scores
+from classroom import BIN, FULL, SAMPLE, environment, npz, scores
 
+from autograder.rehearsal.generated_class import write_zip
 from autograder.sandbox import executors
 from coursekit.running.supervisor import GraderFault
 
@@ -107,6 +108,14 @@ def test_weights_are_measured_again_only_if_the_measure_changed(room):
     assert (room.grade()["ann"]["trained_result"]["score"], (room.root / "log").read_text("utf-8")) == (15, "x")
     room.edit("trained.py", "return", "return 100 +")
     assert (room.grade()["ann"]["trained_result"]["score"], (room.root / "log").read_text("utf-8")) == (0, "xx")
+
+
+def test_a_measure_that_keeps_state_gives_each_student_their_own_figure(room):
+    shared = "import time\n    measure.held = weights\n    time.sleep(0.3)\n    weights = measure.held\n    return"
+    room.edit("trained.py", "return", shared)
+    for student, slope in {"ann": 2.1, "bob": 100.0}.items():
+        write_zip(room.inbox / f"{student}.zip", room.files() | {f"{SAMPLE}_weights.npz": npz(w=[slope])})
+    assert [marks["trained_result"]["score"] for marks in room.grade(room.inbox).values()] == [15, 0]
 
 
 def test_a_second_hand_in_runs_only_what_changed_or_had_failed(room, ran):
