@@ -1271,7 +1271,7 @@ class SamplingDecoder(nn.Module):
 
     def __init__(self, latent: int) -> None:
         super().__init__()
-        self.decoder = Decoder(latent, HIDDEN, FRAME)
+        self.decoder, self.frame = Decoder(latent, HIDDEN, FRAME), FRAME
 
     def forward(self, z: Tensor, time: int) -> tuple[Tensor, Tensor]:
         return self.decoder(
@@ -1285,7 +1285,7 @@ if ready(*TRAINING_PARTS, "vae_kl"):
     rivals: dict[str, tuple[Any, dict[str, Any]]] = {
         "No penalty": (new_model(latent=2), {"weight": 0.0}),
         "Marginal penalty": (new_model(latent=2), {}),
-        "Per-beat KL (VAE)": (vae, {"penalty": lambda code: vae_kl(*split_gaussian(code))}),
+        "Per-beat KL (VAE)": (vae, {"penalty": lambda z: vae_kl(*split_gaussian(z))}),
     }
     spaces = {}
     for name, (rival, options) in rivals.items():

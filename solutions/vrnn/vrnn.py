@@ -2205,7 +2205,7 @@ check("trained_result")
 # functions give. The networks are also told which digit is being said. This takes about half a minute, and you can
 # start on the next exercise meanwhile.
 #
-# The loss should fall from about 190 nats a frame to **below 20**. Notice that the KL *rises*, as the model
+# The loss should fall from over 300 nats a frame to **about 25**. Notice that the KL *rises*, as the model
 # learns that $z$ is worth paying for.
 
 # %% tags=["lab"]
