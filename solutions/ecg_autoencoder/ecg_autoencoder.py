@@ -1545,7 +1545,7 @@ check("latent_walk")
 if is_trained(model) and ready("encode_all", "latent_walk"):
     ends = test.values[[np.argmax(test.labels == 0), np.argmax(test.labels == 1)]]
     a, b = torch.tensor(latents_of(model, ends))
-    mu, sigma = model.decoder(latent_walk(a, b, 7), ecg5000.LENGTH)
+    mu, sigma = model.decoder(torch.as_tensor(latent_walk(a, b, 7)).float(), ecg5000.LENGTH)
     ecg_plots.walk(ends, mu.detach(), sigma.detach())
 
 # %% [markdown] tags=["full", "pytorch"]
