@@ -2,6 +2,7 @@
 
 import hashlib
 import secrets
+from contextlib import suppress
 from pathlib import Path
 
 from autograder.store.records import Attempt
@@ -57,9 +58,11 @@ class Files:
         return self.folder / "attempts" / assignment / attempt_id
 
     def read_attempt(self, assignment: str, attempt: Attempt) -> dict[str, bytes]:
-        """Without the files that are lost or damaged."""
-        paths = {name: self.attempt_folder(assignment, attempt.id) / name for name in attempt.files}
-        found = {name: path.read_bytes() for name, path in paths.items() if path.is_file()}
+        """Without the files that are lost, damaged or unreadable."""
+        found = {}
+        for name in attempt.files:
+            with suppress(OSError):
+                found[name] = (self.attempt_folder(assignment, attempt.id) / name).read_bytes()
         return {name: data for name, data in found.items() if attempt.files[name] in (digest(data), "")}
 
     def marking_copy(self, assignment: str, attempt_id: str) -> Path:

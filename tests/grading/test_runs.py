@@ -201,6 +201,16 @@ def test_a_fault_is_no_zero_and_is_tried_again(room, monkeypatch):
     assert room.exported()["ann"]["total"] == "110"
 
 
+def test_a_stored_file_that_cannot_be_read_stops_nobody_else(room):
+    room.grade(room.hand_in("ann"))
+    (path,) = (room.root / ".course" / "attempts").rglob("*.ipynb")
+    room.grade(room.hand_in("bob"))
+    path.unlink()
+    path.symlink_to("/proc/self/mem")  # A file whose first byte gives an input/output error.
+    marks = json.loads(room.attempt("grade", SAMPLE, "--force", "--json").out)
+    assert (marks["ann"]["predict"]["score"], scores(marks["bob"])) == (None, FULL)
+
+
 def test_missing_data_leaves_only_the_trained_result_unmarked(room):
     fails = "from data_scripts.sources import DataUnavailable\n    raise DataUnavailable('no test set')\n    return"
     room.edit("trained.py", "return", fails)
