@@ -16,7 +16,7 @@ from nbgrader.converters import Autograde, BaseConverter, GenerateAssignment, Ge
 from nbgrader.plugins import CsvExportPlugin
 from traitlets.config import Config
 
-from autograder.grading.grader import Options, grade
+from autograder.grading.run import Options, grade
 from autograder.intake.uploads import nbgrader_uploads
 from autograder.releasing.release import release
 from autograder.results.csv_export import export_as_nbgrader

@@ -125,7 +125,7 @@ class ReleasePages(ExchangeReleaseFeedback):
                 if not names:
                     self.log.warning("%s did not submit this work through the exchange. Send their page.", student)
                     continue
-                page = feedback_page(course, store, totals, submission)  # The file may be older than the marks.
+                page = feedback_page(course, store.files, totals, submission)  # The file may be older than the marks.
                 for name in names:
                     write_atomically(path := Path(self.dest_path, name), page)
                     path.chmod(0o664 if folders.groupshared else 0o644)

@@ -1,6 +1,6 @@
 """Grade one generated class with `course grade` and with stock nbgrader, on the same cores.
 
-python benchmarks/grading.py ASSIGNMENT [--students 300] [--stock 20] [--keep FOLDER] [--also hints cores repeats]
+python benchmarks/grading.py ASSIGNMENT [--students 300] [--stock 20] [--keep FOLDER] [--also hints unknown repeats]
 """
 
 import argparse
@@ -22,19 +22,8 @@ from autograder.source.solution import solution_of
 from autograder.store.database import open_store
 
 Grade = Callable[..., Timing]  # Takes zips and options, and starts from an empty gradebook.
-CORES, FEW, SOME = 16, 12, 48
+FEW, SOME = 12, 48
 DIFFERENT = 10  # Notebooks in a class that repeats itself.
-
-
-def on_many_cores(grade: Grade, zips: list[Path]) -> str:
-    """With workers, the command's own process does all that is serial. Two sizes take the start-up away."""
-    few, some = (grade(zips[:size], "--jobs", 3) for size in (FEW, SOME))
-    serial, whole = (getattr(some, part) - getattr(few, part) for part in ("own_cpu", "machine_cpu"))
-    each, overlapping = 1000 / (SOME - FEW), min(CORES, whole / serial)
-    return (
-        f"{each * serial:.0f} of {each * whole:.0f} CPU ms a student are serial. {CORES} cores give {overlapping:.1f} "
-        f"times one if that overlaps the rest, and {whole / (serial + (whole - serial) / CORES):.1f} if none of it does"
-    )
 
 
 def with_repeats(grade: Grade, zips: list[Path], folder: Path) -> str:
@@ -42,6 +31,14 @@ def with_repeats(grade: Grade, zips: list[Path], folder: Path) -> str:
     copies = [shutil.copy(zips[at % DIFFERENT], folder / path.name) for at, path in enumerate(zips[:SOME])]
     different, repeated = grade(zips[:SOME]).seconds, grade(copies).seconds
     return f"{SOME} students: {different:.1f} s; with only {DIFFERENT} different notebooks, {repeated:.1f} s"
+
+
+def with_unknown_mistakes(grade: Grade, course: Course, name: str, zips: list[Path], place: Path) -> str:
+    """Without mistakes.py, every wrong answer runs again on the public cases, in a process of its own."""
+    (fresh_copy(course, place).solution_folder(name) / "mistakes.py").unlink()
+    timed([BIN / "course", "release", name], place)
+    known, unknown = grade(zips[:SOME]), timed([BIN / "course", "grade", name, *zips[:SOME], "--no-hints"], place)
+    return f"{SOME} students: {known.seconds:.1f} s; if none of their mistakes is known, {unknown.seconds:.1f} s"
 
 
 def against_nbgrader(course: Course, assignment: str, zips: list[Path], marks: dict, folder: Path) -> float:
@@ -64,7 +61,7 @@ def main() -> None:
     parser.add_argument("--students", type=int, default=300)
     parser.add_argument("--stock", type=int, default=20, help="how many of them nbgrader grades")
     parser.add_argument("--keep", type=Path, help="where the generated class is kept between runs")
-    parser.add_argument("--also", nargs="+", default=[], choices=["hints", "cores", "repeats"])
+    parser.add_argument("--also", nargs="+", default=[], choices=["hints", "unknown", "repeats"])
     options = parser.parse_args()
     name, size = options.assignment, options.students
     with tempfile.TemporaryDirectory() as scratch:
@@ -82,8 +79,8 @@ def main() -> None:
         if "hints" in options.also:
             marks, hints = grade(zips[:FEW]), timed(command, place)
             print(f"{FEW} students: {marks.seconds:.1f} s for the marks, and {hints.seconds:.1f} s more for the hints")
-        if "cores" in options.also:
-            print(on_many_cores(grade, zips), flush=True)
+        if "unknown" in options.also:
+            print(with_unknown_mistakes(grade, course, name, zips, Path(scratch, "unknown")), flush=True)
         if "repeats" in options.also:
             print(with_repeats(grade, zips, Path(scratch, "repeats")))
 

@@ -63,7 +63,7 @@ def scores(solution, texts):
 
 def measure(solution, authors, classmates, draw):
     model = {name: text for name, text in model_answers(solution).items() if name in solution.answers}
-    sizes = {name: len(own[SOLUTION]) for name, own in runs_by_item(solution, {SOLUTION: model}).items() if own}
+    sizes = {name: len(own[SOLUTION]) for name, own in runs_by_item(solution, {SOLUTION: model}) if own}
     short = [name for name in model if sizes[name] <= SHORT]
     written = {
         f"{author} {at}": {name: sources[at % len(sources)] for name, sources in own.items()}

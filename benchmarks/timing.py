@@ -16,8 +16,7 @@ import psutil
 class Timing:
     seconds: float
     megabytes: float  # The peak of the command's own process.
-    own_cpu: float  # Seconds.
-    machine_cpu: float  # Of every process, so the machine must be idle otherwise.
+    machine_cpu: float  # Seconds, of every process, so the machine must be idle otherwise.
     output: bytes
 
 
@@ -29,11 +28,11 @@ def timed(command: Sequence[object], folder: Path) -> Timing:
             with suppress(psutil.Error):
                 peak = max(peak, process.memory_info().rss)
             time.sleep(0.02)
-        seconds, own = time.perf_counter() - began, sum(process.cpu_times()[:2])
+        seconds = time.perf_counter() - began
         output.seek(0), errors.seek(0)
         if process.wait():
             raise subprocess.SubprocessError(errors.read().decode()[-2000:])
-        return Timing(seconds, peak / 2**20, own, _busy_seconds() - busy, output.read())
+        return Timing(seconds, peak / 2**20, _busy_seconds() - busy, output.read())
 
 
 def _busy_seconds() -> float:

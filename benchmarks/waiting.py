@@ -47,7 +47,8 @@ def staff(course: Course, assignment: str, zips: list[Path]) -> dict[str, Timing
     found["grade, the same zips"] = run("grade", assignment, *zips, "--no-hints", times=1)
     found["release, unchanged"] = run("release", assignment)
     found |= {command: run(command, assignment) for command in ("status", "export")}
-    found |= {command: run(command, assignment, times=1) for command in ("report", "feedback")}
+    for command in ("report", "feedback"):
+        found |= {f"{command}, {when}": run(command, assignment, times=1) for when in ("first", "again")}
     found["totals"] = run("totals")
     cases, name = course.solution_folder(assignment) / "cases.py", [*solution_of(course, assignment).answers][0]
     # The same call in other words: only this exercise has to run again.

@@ -8,6 +8,7 @@ import numpy as np
 from coursekit.spec import Inputs, Result, Rule, RuleBroken
 
 COUNTING = "with its calls counted"  # In a case's inputs.
+_stream = np.random.RandomState(0)  # Unlike Generator's, its stream is frozen across NumPy versions.
 
 
 def name_outputs(returned: Any, names: Sequence[str]) -> dict[str, Any]:
@@ -31,8 +32,8 @@ def float_inputs(inputs: Inputs) -> list[str]:
 
 def output_weights(position: int, shape: Sequence[int]) -> np.ndarray:
     """Unequal weights for an output: under a plain sum, many wrong gradients equal the right one."""
-    # RandomState's stream, unlike Generator's, is frozen across NumPy versions.
-    return np.asarray(np.random.RandomState(position).uniform(0.5, 1.5, tuple(shape)), dtype=np.float32)
+    _stream.seed(position)  # Ten times as quick as making another.
+    return np.asarray(_stream.uniform(0.5, 1.5, tuple(shape)), dtype=np.float32)
 
 
 class Counted:

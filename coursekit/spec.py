@@ -1,10 +1,13 @@
 """What an assignment's `cases.py` declares."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
+if TYPE_CHECKING:
+    import numpy as np
 
 Inputs = dict[str, Any]  # NumPy arrays and JSON values, nested at will.
 

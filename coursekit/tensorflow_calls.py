@@ -14,15 +14,36 @@ from coursekit.spec import Inputs, Result, RuleBroken
 @contextmanager
 def standard_settings() -> Iterator[None]:
     """Check on the CPU and with tracing on, as grading does, whatever the notebook has set."""
-    eager, level = tf.config.functions_run_eagerly(), tf.get_logger().level
-    tf.get_logger().setLevel("CRITICAL")  # It logs a stack trace for some wrong answers, which the verdict explains.
+    eager, was_disabled = tf.config.functions_run_eagerly(), tf.get_logger().disabled
+    tf.get_logger().disabled = True  # It logs a stack trace for some wrong answers, which the verdict explains.
     tf.config.run_functions_eagerly(False)
     try:
         with tf.device("/CPU:0"):
             yield
     finally:
         tf.config.run_functions_eagerly(eager)
-        tf.get_logger().setLevel(level)
+        tf.get_logger().disabled = was_disabled
+
+
+@contextmanager
+def without_graph_optimizer() -> Iterator[None]:
+    """Optimising a graph takes longer than the few small runs that it would speed up."""
+    before = tf.config.optimizer.get_experimental_options().get("disable_meta_optimizer", False)
+    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
+    try:
+        yield
+    finally:
+        tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": before})
+
+
+def prepare_to_fork() -> None:
+    """Fills the tables that each child's first operation and first graph would fill. This starts no thread."""
+    with suppress(ImportError, AttributeError):  # These are private. Without them the results are the same.
+        from tensorflow.python.framework import kernels
+        from tensorflow.python.util import pywrap_xla_ops
+
+        pywrap_xla_ops.get_cpu_kernel_names()
+        kernels.get_registered_kernels_for_op("MatMul")
 
 
 def prepare_a_child() -> None:

@@ -1,5 +1,6 @@
 """Call a PyTorch answer on one case and take its gradients."""
 
+import importlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -16,7 +17,9 @@ def standard_settings() -> Iterator[None]:
     """Check on the CPU, in float32 and with gradients, as grading does, and keep the notebook's random stream."""
     # In PyTorch 2.9, `get_default_device` fails once the default has been set to None.
     dtype, device = torch.get_default_dtype(), torch.empty(0).device
-    deterministic = torch.are_deterministic_algorithms_enabled()
+    deterministic, with_onednn = torch.are_deterministic_algorithms_enabled(), torch.backends.mkldnn.enabled
+    # oneDNN compiles a kernel for each new shape, which takes far longer than a case does.
+    torch.backends.mkldnn.enabled = False  # type: ignore[assignment]
     torch.set_default_dtype(torch.float32)
     torch.set_default_device(None)
     try:
@@ -32,8 +35,17 @@ def standard_settings() -> Iterator[None]:
     finally:
         if torch.are_deterministic_algorithms_enabled() != deterministic:
             torch.use_deterministic_algorithms(deterministic)
+        torch.backends.mkldnn.enabled = with_onednn
         torch.set_default_dtype(dtype)
         torch.set_default_device(None if device.type == "cpu" else device)
+
+
+def prepare_to_fork() -> None:
+    importlib.import_module("torch._dynamo")  # Each child's first optimizer would.
+
+
+def prepare_a_child() -> None:
+    """PyTorch needs nothing."""
 
 
 def seed_random_numbers(seed: int) -> None:
@@ -82,13 +94,7 @@ def run_module(module: torch.nn.Module, inputs: Inputs, arguments: Sequence[str]
         parameters[name].detach().copy_(torch.tensor(weights))
     if extra := [name for name in parameters if name not in inputs["weights"]]:
         raise RuleBroken(f"Your module has a weight `{extra[0]}` that the docstring does not ask for.")
-    # oneDNN compiles a kernel for each new shape, which takes far longer than a case does.
-    was_enabled = torch.backends.mkldnn.enabled
-    torch.backends.mkldnn.enabled = False  # type: ignore[assignment]
-    try:
-        return differentiate(module, {name: inputs[name] for name in arguments}, parameters=parameters, **options)
-    finally:
-        torch.backends.mkldnn.enabled = was_enabled
+    return differentiate(module, {name: inputs[name] for name in arguments}, parameters=parameters, **options)
 
 
 def module_call(made_from: Sequence[str], outputs: Sequence[str] = ("result",)) -> Callable[[Any, Inputs], Result]:

@@ -11,7 +11,7 @@ STAFF += ["upgrading", "rehearsal", "cli"]
 STUDENT = ["notebook", "loading", "running", "judging", "diagnosis", "student"]
 # Top-level modules that anything may import, and those that may import anything.
 FIRST = {
-    "autograder": ["authoring"],
+    "autograder": ["authoring", "workers"],
     "coursekit": ["errors", "spec", "inputs", "calls", "torch_calls", "tensorflow_calls", "colab", "plots"],
 }
 LAST = {"autograder": ["nbgrader_exchange", "nbgrader_commands"], "coursekit": ["training", "__main__", "__init__"]}

@@ -3,7 +3,8 @@
 import json
 import os
 import sys
-from contextlib import nullcontext, redirect_stdout
+from contextlib import ExitStack, redirect_stdout
+from functools import cache
 from pathlib import Path
 from typing import Annotated
 
@@ -13,7 +14,9 @@ from typer import Argument, Option
 from autograder.cli.app import AssignmentName, app
 from autograder.cli.console import say, show_changes, show_notices, show_students
 from autograder.grading import publishing
+from autograder.grading import run as grading_run
 from autograder.grading.marks import Mark
+from autograder.grading.run import Options, Summary
 from autograder.intake import corrections
 from autograder.intake.class_lists import import_class_list, not_listed
 from autograder.intake.enrolment import dropped_students
@@ -54,14 +57,12 @@ def grade(
     hints: Annotated[bool, Option(help="Once the marks are stored, find out why each wrong answer is wrong.")] = True,
 ) -> None:
     """Grade new work, and all earlier work whose marks are out of date. Without a path, reads submitted/."""
-    from autograder.sandbox.launcher import warming_up
-
     course, skipped = find_course(), list[str]()
     submitted = nbgrader_uploads(course.root / NBGRADER_FOLDER, assignment)
-    warm_server = nullcontext() if scheduler else warming_up(course, assignment, not unconfined)
     terminal = sys.stdout
 
-    def work_of(run: "Summary") -> tuple[Totals, list[Submission]]:
+    @cache
+    def work_of(run: Summary) -> tuple[Totals, list[Submission]]:
         totals = totals_of(course, store, assignment)
         sent = {
             attempt.id
@@ -73,20 +74,21 @@ def grade(
             one for one in totals.submissions if any(not paths or at.id in sent for at in one.student.attempts)
         ]
 
-    def show_marks(run: "Summary") -> None:
-        totals, shown = work_of(run)
-        if shown and not as_json:
+    def show_marks(run: Summary) -> None:
+        if not as_json and work_of(run)[1]:  # JSON waits for the hints.
             with redirect_stdout(terminal):
-                show_students(totals, shown)
+                show_students(*work_of(run))
                 say(f"Graded {run.graded} now. Unchanged work was not run again.")
             terminal.flush()
 
-    with open_course(course) as store, warm_server, redirect_stdout(sys.stderr):
-        from autograder.grading.grader import Options, Summary, grade
+    with open_course(course) as store, redirect_stdout(sys.stderr), ExitStack() as stack:
+        if paths and not scheduler:
+            from autograder.sandbox.launcher import warming_up
 
+            stack.enter_context(warming_up(course, assignment, not unconfined))
         uploads = find_uploads(course, assignment, paths, skipped) if paths else submitted
         options = Options(not unconfined, jobs, scheduler, force, hints, show_marks)
-        totals, shown = work_of(run := grade(course, store, assignment, uploads, options))
+        totals, shown = work_of(run := grading_run.grade(course, store, assignment, uploads, options))
         dropped = dropped_students(store, Roster(store))
     if dropped:
         say(f"Left out, since they dropped the course: {', '.join(sorted(dropped))}.", problem=True)

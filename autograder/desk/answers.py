@@ -12,9 +12,9 @@ from autograder.grading.publishing import publish_class
 from autograder.grading.rubrics import take_rubrics
 from autograder.intake.enrolment import Student, class_of
 from autograder.intake.score_lists import items_of_part
+from autograder.releasing.solution_text import current_text
 from autograder.source.cells import grade_id
 from autograder.source.course import SETTINGS_FILE, Course
-from autograder.source.solution import solution_of
 from autograder.store.database import Store
 from autograder.store.files import digest
 from autograder.store.gradebook import Gradebook
@@ -150,7 +150,7 @@ class Answers:
         if stamp == self._solution_read:
             return
         course = Course(self.course.root)
-        solution = solution_of(course, self.assignment)
+        solution = current_text(course, self.store, self.assignment)
         self.model_answers = {name: TITLE.sub("", rubric.model_answer) for name, rubric in solution.rubrics.items()}
         self.model_code = solution.answers
         with self.store.transaction():

@@ -17,7 +17,7 @@ from pygments.lexers import PythonLexer
 from autograder.desk import formulas
 from autograder.grading.harmless import NOT_SHOWN, PICTURES
 from autograder.grading.marking_copy import as_typed
-from coursekit.notebook.typesetting import CODE_OR_FORMULA, MARKDOWN, PLACE, WRAPPERS
+from coursekit.notebook.markdown import CODE_OR_FORMULA, MARKDOWN, PLACE, WRAPPERS
 
 STYLE = Path(__file__).parent / "static" / "prose.css"
 TAGS = {*WRAPPERS, "br", "hr", "img", "pre", "code", "ul", "ol", "table", "thead", "tbody", "tfoot", "tr"}
@@ -94,7 +94,12 @@ def _prose(text: str, pasted: tuple[tuple[str, str], ...]) -> Markup:
 @lru_cache(maxsize=1024)
 def code_html(source: str, pointed_at: str = "") -> Markup:
     lines = [at for at, line in enumerate(source.split("\n"), 1) if pointed_at and line.strip() == pointed_at.strip()]
-    return Markup(highlight(source, PythonLexer(stripnl=False), HtmlFormatter(cssclass="code", hl_lines=lines)))
+    return Markup(highlight(source, PythonLexer(stripnl=False), _formatter(tuple(lines))))
+
+
+@lru_cache(maxsize=256)
+def _formatter(marked_lines: tuple[int, ...]) -> HtmlFormatter:
+    return HtmlFormatter(cssclass="code", hl_lines=marked_lines)
 
 
 def cell_html(cell: NotebookNode) -> Markup:

@@ -12,7 +12,7 @@ from autograder.store.records import Item, Release
 from coursekit.errors import CourseError
 from coursekit.judging.key import read_key
 from coursekit.notebook.files import import_file
-from coursekit.running.jobs import Limits
+from coursekit.running.limits import Limits
 
 ENGINE, PRIVATE = "engine", "private"  # Folders of the zip. The rest lie in PRIVATE.
 PLAN, SECRET_KEY, PUBLIC_KEY, FILES, DATA = "plan.json", "secret.key", "public.key", "files", "data"

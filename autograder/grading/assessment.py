@@ -19,7 +19,8 @@ from coursekit.notebook.cells import defined_names
 from coursekit.notebook.code import code_cells
 from coursekit.notebook.saved import LONGEST_CELL, mapping_at, read_notebook, text_of
 from coursekit.notebook.template import Template
-from coursekit.running.jobs import Job, Limits
+from coursekit.running.jobs import Job
+from coursekit.running.limits import Limits
 
 
 @dataclass(frozen=True)
@@ -39,8 +40,6 @@ class Terms:
 
 
 class Assessment:
-    """Only `findings` may be called from another thread: Python's parser is not safe to share."""
-
     def __init__(self, terms: Terms, files: Mapping[str, bytes], releases: Sequence[Release]) -> None:
         """`releases` are those that the notebook may have been written on."""
         key = terms.public

@@ -1,43 +1,31 @@
 """One attempt's files to its result. Nothing here reads or writes the course."""
 
 import dataclasses
-import pickle
-import re
 import threading
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
-from functools import cached_property, lru_cache
-from types import ModuleType
-from typing import Any
+from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from autograder.grading.assessment import Assessment, Terms
+from autograder.grading.assessment import Assessment
 from autograder.grading.exercises import answer_of
 from autograder.grading.repairs import notebook_repairs
-from autograder.grading.trained_result import Measured, Measurer, not_measured
-from autograder.releasing.mark_scheme import MarkScheme
-from autograder.releasing.record import release_of
+from autograder.grading.rules import Findings, Rules
+from autograder.grading.trained_result import Measured, not_measured
 from autograder.sandbox.executors import Runner
 from autograder.sandbox.launcher import CannotConfine
-from autograder.source.fingerprint import code_behind, engine_fingerprint, files_fingerprint
 from autograder.store.files import digest
-from autograder.store.records import Attempt, Finding, Release, Result
+from autograder.store.records import Attempt, Finding, Result
 from coursekit.errors import CourseError
 from coursekit.loading.departures import departures
 from coursekit.notebook.cells import Cell
-from coursekit.notebook.editions import CASES
 from coursekit.notebook.saved import fingerprint
 from coursekit.notebook.written import WrittenAnswer, find_written, stray_text
-from coursekit.running import wire
-from coursekit.running.jobs import Limits
 from coursekit.spec import TRAINED_RESULT
 
 LOST = "The stored copy of {} is lost or damaged. Restore .course/ from a backup, or grade the download again."
 REMEMBERED = 500  # Notebooks whose findings a worker keeps, in case the same code comes again.
 
-Findings = dict[str, Finding]
-_parsing = threading.Lock()  # Python's parser is not safe to share.
+Graded = tuple[Result, bytes | None]  # With the copy that markers see, unless the last one still holds.
 _measuring = threading.Lock()  # A trained.py may load each student's weights into one model that it keeps.
 
 
@@ -49,15 +37,13 @@ class HandIn:
     before: Findings = field(default_factory=dict)  # On the student's attempt before it.
 
 
-def grade_attempt(rules: "Rules", hand_in: HandIn, run: Runner) -> tuple[Result, bytes | None]:
-    """What a trusted worker does. Returns the result, and the copy that markers see."""
+def grade_attempt(shared: tuple[Rules, Runner], hand_in: HandIn) -> Graded:
+    """What a trusted worker does."""
+    rules, run = shared
     try:
-        with _parsing:
-            work = Work(rules, hand_in)
+        work = Work(rules, hand_in)
         measured = work.measure_weights()  # First, since the frameworks may still be loading.
-        exercises = work.run_exercises(run)
-        with _parsing:
-            return work.finish(exercises, measured)
+        return work.finish(work.run_exercises(run), measured)
     except CannotConfine:
         raise
     except Exception as error:  # Whatever it is, it is not a zero, and the rest of the class goes on.
@@ -65,74 +51,7 @@ def grade_attempt(rules: "Rules", hand_in: HandIn, run: Runner) -> tuple[Result,
         return Result(rules.conditions, fault=fault[:500]), None
 
 
-class Rules:
-    """All that results depend on, besides the attempts."""
-
-    def __init__(self, scheme: MarkScheme, limits: Limits, releases: Sequence[Release], conditions: str) -> None:
-        self.scheme, self.limits, self.releases, self.conditions = scheme, limits, releases, conditions
-        self.terms = Terms(scheme.public, scheme.shipped, limits, release_of(scheme.public), releases)
-        self.measurer = Measurer(scheme.public.trained, self._trained_module)
-        self.by_code: dict[str, Findings] = {}
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """A worker gets these with every attempt, and unpacks them once."""
-        return _unpacked, (self._packed,)
-
-    @cached_property
-    def _packed(self) -> bytes:
-        return pickle.dumps((self.scheme, self.limits, self.releases, self.conditions, self._measured_by))
-
-    @cached_property
-    def _measured_by(self) -> bytes:
-        return self._trained_file() if self.scheme.public.trained else b""
-
-    def _trained_file(self) -> bytes:
-        path = self.scheme.solution.folder / "trained.py"
-        return path.read_bytes() if path.exists() else b""
-
-    def _trained_module(self) -> ModuleType:
-        if self._trained_file() != self._measured_by:
-            raise CourseError("this machine has another trained.py, or none")
-        with _parsing:
-            return self.scheme.solution.module("trained")
-
-    @cached_property
-    def weights_basis(self) -> str:
-        """Of all that the trained result depends on. trained.py may read any file, but the usual ones only by name."""
-        solution, scheme = self.scheme.solution, self.scheme
-        own = [CASES, "mistakes.py", f"{solution.name}.py", f"{solution.name}.ipynb"]
-        reads_those = any(name.partition(".")[0].encode() in re.findall(rb"\w+", self._measured_by) for name in own)
-        files = files_fingerprint(solution.folder, leave_out=[] if reads_those else own)
-        return digest(repr([engine_fingerprint(), scheme.public.trained, files]).encode())[:16]
-
-    @cached_property
-    def bases(self) -> dict[str, str]:
-        """For each exercise, a digest of all that its finding depends on. Points, prose and other exercises are not."""
-        scheme = self.scheme
-        shared = repr([engine_fingerprint(), self.limits, scheme.shipped | {CASES: b""}, scheme.public.cells]).encode()
-        calls = code_behind(scheme.shipped[CASES].decode(), list(scheme.public.exercises))
-        own = {
-            name: wire.dumps([asdict(key.exercises[name]) | {"points": 0} for key in (scheme.secret, scheme.public)])
-            + calls[name].encode()
-            for name in scheme.public.exercises
-        }
-        return {
-            name: digest(b"".join([shared, *(own[part] for part in [name, *exercise.joins])]))[:16]
-            for name, exercise in scheme.public.exercises.items()
-        }
-
-
-@lru_cache(maxsize=1)
-def _unpacked(packed: bytes) -> Rules:
-    *arguments, measured_by = pickle.loads(packed)
-    rules = Rules(*arguments)
-    rules._measured_by = measured_by
-    return rules
-
-
 class Work(Assessment):
-    """Only `measure_weights` and `run_exercises` may run beside other work."""
-
     def __init__(self, rules: Rules, hand_in: HandIn) -> None:
         attempt, files, self._graded = hand_in.attempt, hand_in.files, hand_in.graded
         self._rules, self._attempt, self._files, key = rules, attempt, files, rules.scheme.public
@@ -142,7 +61,7 @@ class Work(Assessment):
         releases = [one for one in rules.releases if one.batch < attempt.first_batch] or rules.releases
         super().__init__(rules.terms, files, releases)
         stated = digest(repr([self.had[rule] for rule in key.rules]).encode())[:8]
-        self._bases = {name: basis + stated for name, basis in rules.bases.items()}
+        self._bases = {name: basis + stated for name, basis in rules.exercise_bases.items()}
         self._modules = digest(repr(self.modules).encode())[:8]
         # Only all of the code together, since one student's answer can affect their others.
         runs = {number: rank for rank, number in enumerate(sorted({0, *(cell.run_number for cell in self.code)}))}
@@ -187,23 +106,29 @@ class Work(Assessment):
             measured = self._rules.measurer.measure(self._files.get(name))
         return dataclasses.replace(measured, finding=replace(measured.finding, basis=basis))
 
-    def finish(self, exercises: Findings, measured: Measured | None) -> tuple[Result, bytes]:
-        """Returns the result, and the copy that markers see."""
-        from autograder.grading.marking_copy import marking_copy  # It imports nbformat, which is slow.
-
-        rules, key, notebook, had = self._rules, self.public, self.notebook, self.had
-        result = Result(rules.conditions)
-        findings = {name: exercises[name] for name in key.exercises}
+    def finish(self, exercises: Findings, measured: Measured | None) -> Graded:
+        findings = {name: exercises[name] for name in self.public.exercises}
+        findings = self.fairly(findings | ({TRAINED_RESULT: measured.finding} if measured else {}))
+        shown = [self._rules.notebook_basis, *(one.message for one in findings.values())]
+        result = Result(self._rules.conditions, findings, copy_basis=digest(repr(shown).encode())[:16])
         if measured:
-            findings[TRAINED_RESULT] = measured.finding
             result = replace(
                 result, fault=measured.fault, trained_figure=measured.figure, suspicious=measured.suspicious
             )
+        if (last := self._graded) and last.copy_basis == result.copy_basis:
+            findings |= {name: last.findings[name] for name in self.public.questions}
+            return replace(result, findings=findings, repairs=last.repairs, departures=last.departures), None
+        return self._with_the_rest_of_the_notebook(result)
+
+    def _with_the_rest_of_the_notebook(self, result: Result) -> Graded:
+        from autograder.grading.marking_copy import marking_copy  # It imports nbformat, which is slow.
+
+        rules, key, notebook = self._rules, self.public, self.notebook
         written = find_written(notebook, rules.terms.template)
         stray = stray_text(notebook, rules.terms.template, written)
-        findings |= {name: _written_finding(written.get(name), bool(stray)) for name in key.questions}
-        findings = self.fairly(findings)
-        names = [[name for name in kind if had[name]] for kind in (key.exercises, key.questions)]
+        answers = {name: _written_finding(written.get(name), bool(stray)) for name in key.questions}
+        findings = result.findings | self.fairly(answers)
+        names = [[name for name in kind if self.had[name]] for kind in (key.exercises, key.questions)]
         result = replace(
             result, findings=findings, repairs=notebook_repairs(notebook, *names), departures=self._departures()
         )

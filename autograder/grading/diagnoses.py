@@ -1,64 +1,46 @@
 """Why each wrong answer is wrong. This comes after the marks, and changes none."""
 
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+import threading
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 
 from msgspec import structs
 
 from autograder.grading.assessment import diagnosed
-from autograder.grading.attempt import HandIn, Rules, Work
-from autograder.intake.enrolment import Student
+from autograder.grading.attempt import HandIn, Work
+from autograder.grading.rules import Rules
 from autograder.sandbox.executors import Runner
-from autograder.store.database import Store
 from autograder.store.records import Result
 from coursekit.diagnosis.subject import Diagnosis
 from coursekit.diagnosis.worker import request_for
 from coursekit.errors import CourseError
-from coursekit.running.jobs import Job
 from coursekit.running.supervisor import GraderFault
 
+Answer = tuple[str, str, str]  # Equal for identical answers.
 
-def diagnose_class(
-    store: Store, rules: Rules, students: list[Student], run: Runner, slots: int
-) -> Iterator[tuple[Student, Result]]:
-    """Of identical answers only the first is looked into. Few attempts are open at a time."""
-    assignment, asked, found = rules.scheme.public.assignment, set[object](), dict[object, Diagnosis | None]()
 
-    def start(student: Student) -> tuple[Result, dict[str, object], Job]:
-        assert student.counting
-        result = store.results.get(assignment, student.counting.id)
+class Diagnoser:
+    """Of identical answers only the first is looked into. Safe to share between threads."""
+
+    def __init__(self, rules: Rules, run: Runner) -> None:
+        self._rules, self._run = rules, run
+        self._found: dict[Answer, Diagnosis | None] = {}
+        self._turns: dict[Answer, threading.Lock] = {}
+
+    def diagnose(self, hand_in: HandIn) -> Result | None:
+        """None if its files are lost or the grader failed. The next `course grade` then tries again."""
+        result = hand_in.graded
         assert result
-        work = Work(rules, HandIn(student.counting, store.files.read_attempt(assignment, student.counting)))
         waiting = {name: one for name, one in result.findings.items() if one.awaits_diagnosis}
-        answers: dict[str, object] = {
-            name: (one.basis, one.answer, work.source_of(name)) for name, one in waiting.items()
-        }
-        requests = [
-            request_for(work.public.exercises[name], has_a_hint=bool(waiting[name].hint))
-            for name, answer in answers.items()
-            if answer not in asked
-        ]
-        asked.update(answers.values())
-        return result, answers, replace(work.job, requests=requests)
-
-    pool, queue, running = ThreadPoolExecutor(slots), students[::-1], []  # type: ignore[var-annotated]
-    try:
-        while queue or running:
-            while queue and len(running) < 4 * slots:
-                with suppress(CourseError):  # Its files were lost since it was marked.
-                    result, answers, job = start(student := queue.pop())
-                    running.append((student, result, answers, pool.submit(run, job) if job.requests else None))
-            if running:
-                student, result, answers, future = running.pop(0)
-                with suppress(GraderFault):  # It is tried again by the next `course grade`.
-                    found |= {answers[name]: one for name, one in (future.result() if future else {}).items()}
-                    better = {
-                        name: diagnosed(result.findings[name], found[one])
-                        for name, one in answers.items()
-                        if one in found
-                    }
-                    yield student, structs.replace(result, findings=result.findings | better)
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+        with suppress(CourseError, GraderFault), ExitStack() as stack:
+            work = Work(self._rules, hand_in)
+            answers = {name: (one.basis, one.answer, work.source_of(name)) for name, one in waiting.items()}
+            for answer in sorted({*answers.values()}):
+                stack.enter_context(self._turns.setdefault(answer, threading.Lock()))
+            new = [name for name, answer in answers.items() if answer not in self._found]
+            if requests := [request_for(work.public.exercises[name], bool(waiting[name].hint)) for name in new]:
+                found = self._run(replace(work.job, requests=requests))
+                self._found |= {answers[name]: one for name, one in found.items()}
+            better = {name: diagnosed(waiting[name], self._found[answer]) for name, answer in answers.items()}
+            return structs.replace(result, findings=result.findings | better)
+        return None

@@ -7,6 +7,7 @@ import hashlib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -15,14 +16,15 @@ from autograder.sandbox.executors import Runner
 from autograder.store.records import Finding
 from coursekit.diagnosis.asking import wants_a_diagnosis
 from coursekit.diagnosis.faulty_parts import blame_parts
-from coursekit.diagnosis.known_outcomes import with_hint
+from coursekit.diagnosis.known_outcomes import same_mistake, with_hint
 from coursekit.judging.comparing import Stage
 from coursekit.judging.key import ExerciseKey, Key
-from coursekit.judging.verdicts import Verdict, best_verdict
-from coursekit.loading.failures import PLACE, Failure
+from coursekit.judging.verdicts import Verdict, best_verdict, judge
+from coursekit.loading.failures import PLACE, STUB, Failure, not_defined
 from coursekit.running.jobs import Job
 from coursekit.running.outcomes import Outcome
 from coursekit.running.supervisor import Run
+from coursekit.spec import Result
 
 CORRECT = "Correct."
 BY_HAND = "It needs something that the grader lacks, so a person marks it."
@@ -66,31 +68,64 @@ def exercise_findings(
 
     secret = trials(secret_key, names)
     failed = [name for name in names if not secret[name].is_settled]
-    public = trials(public_key, [name for name in failed if secret[name].is_explained])
-    for name in failed:
-        # An earlier answer may have spoiled the process. Then this one does better in a process of its own.
-        public |= trials(public_key, [name] * (name not in public))
-        if public[name].verdict.rank != secret[name].verdict.rank:
-            secret |= trials(secret_key, [name])
-            public |= trials(public_key, [name] * secret[name].is_explained)
+    known = {name: _foreseen(secret_key.exercises[name], public_key.exercises[name], secret[name]) for name in failed}
+    public = {name: verdict for name, verdict in known.items() if verdict}
 
-    def on_its_own(key: ExerciseKey) -> Verdict:
-        return trials(replace(secret_key, exercises={key.name: key}), [key.name])[key.name].verdict
+    def on_public(chosen: Sequence[str]) -> None:
+        public.update({name: trial.verdict for name, trial in trials(public_key, chosen).items()})
 
-    parts = {name: trial.verdict for name, trial in secret.items()}
-    verdicts = {name: blame_parts(secret_key.exercises[name], parts[name], parts, on_its_own) for name in names}
+    @cache
+    def in_isolation(name: str) -> Verdict:
+        """An earlier answer may have spoiled the process. Then this one does better in a process of its own."""
+        if name in failed:
+            on_public([name] * (name not in public))
+            if public[name].rank != secret[name].verdict.rank:
+                secret.update(trials(secret_key, [name]))
+                on_public([name] * secret[name].is_explained)
+        return secret[name].verdict
+
+    def final(name: str) -> Verdict:
+        key, alone = secret_key.exercises[name], dict[str, Verdict]()
+        parts = {part: in_isolation(part) for part in key.joins if part in secret and not secret[name].verdict.passed}
+
+        def on_its_own(other: ExerciseKey) -> Verdict:
+            if not alone:
+                alone[name] = trials(replace(secret_key, exercises={name: other}), [name])[name].verdict
+            return alone[name]
+
+        first = blame_parts(key, secret[name].verdict, parts, on_its_own)
+        return first if first.passed else blame_parts(key, in_isolation(name), parts, on_its_own)
+
+    on_public([name for name in failed if name not in public and secret[name].is_explained])
+    verdicts = {name: final(name) for name in names}
     return {name: _finding(verdicts[name], secret[name], public.get(name)) for name in names}
 
 
-def _finding(verdict: Verdict, secret: Trial, public: Trial | None) -> Finding:
+def _foreseen(secret_key: ExerciseKey, public_key: ExerciseKey, trial: Trial) -> Verdict | None:
+    """The verdict on the public cases, with no run: of a blank, and of an answer that does just what a mistake does."""
+    is_blank = trial.verdict.message in (STUB.message, not_defined(secret_key.name).message)
+    if is_blank and trial.verdict.stage == Stage.NOT_WRITTEN:
+        return trial.verdict
+    same = trial.verdict.mistake and same_mistake(secret_key, trial.outcomes)
+    mistake = next((one for one in public_key.mistakes if same and one.name == same.name), None)
+    results = [one for one in mistake.outcomes if isinstance(one, Result)] if mistake else []
+    if not mistake or len(results) < len(public_key.cases):  # Only a run gives the line of an exception.
+        return None
+    # The key keeps no gradients of a mistake in the values.
+    pairs = zip(results, public_key.expected, strict=True)
+    verdict = judge(public_key, [Result(one.values, one.gradients or right.gradients) for one, right in pairs])
+    return replace(verdict, hint=mistake.hint, mistake=mistake.name) if verdict.rank == trial.verdict.rank else None
+
+
+def _finding(verdict: Verdict, secret: Trial, public: Verdict | None) -> Finding:
     if verdict.passed:
         message = verdict.message or CORRECT
     elif verdict.blamed or secret.is_settled or not public:
         message = verdict.message
     else:
-        message = _from_the_public_cases(verdict, public.verdict)
+        message = _from_the_public_cases(verdict, public)
     unexplained = Stage.NOT_WRITTEN < verdict.stage < Stage.PASSED and not verdict.mistake and not verdict.blamed
-    shown = public.verdict if public and not verdict.waits_for and not verdict.in_doubt else None
+    shown = public if not verdict.waits_for and not verdict.in_doubt else None
     is_told = verdict.blamed or secret.is_settled and not verdict.passed
     place = PLACE.search(message) if is_told else None
     return Finding(

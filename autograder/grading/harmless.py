@@ -2,6 +2,7 @@
 
 import base64
 import re
+import string
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,6 +12,7 @@ from coursekit.loading.failures import shorten
 from coursekit.notebook.saved import SavedCell, mapping_at, text_of
 
 PICTURES = {"image/png": b"\x89PNG", "image/jpeg": b"\xff\xd8", "image/gif": b"GIF8", "image/webp": b"RIFF"}
+BASE64 = f"{string.ascii_letters}{string.digits}+/".encode()
 LARGEST_PICTURE = 10 * 2**20  # A photograph of a page.
 MOST_PICTURE_BYTES = 20 * 2**20
 MOST_OUTPUTS = 12  # Of one cell.
@@ -75,18 +77,23 @@ class OutputFilter:
 
     def _picture(self, data: dict[str, Any]) -> Iterator[NotebookNode]:
         for kind, signature in PICTURES.items():
-            try:
-                picture = base64.b64decode(text_of(data.get(kind)))
-            except ValueError:
+            # Decoding all of it, only to encode it again, would take longer than the rest of the copy.
+            picture = text_of(data.get(kind)).encode().translate(None, b" \t\r\n")
+            if not picture or len(picture) % 4 or _without_padding(picture).translate(None, BASE64):
                 continue
-            if picture.startswith(signature) and len(picture) <= min(LARGEST_PICTURE, self._bytes_left):
-                self._bytes_left -= len(picture)
+            size = len(picture) // 4 * 3
+            if base64.b64decode(picture[:8]).startswith(signature) and size <= min(LARGEST_PICTURE, self._bytes_left):
+                self._bytes_left -= size
                 caption = shorten(text_of(data.get("text/plain")), 300)
-                bundle = {kind: base64.b64encode(picture).decode("ascii"), "text/plain": caption}
+                bundle = {kind: picture.decode(), "text/plain": caption}
                 yield NotebookNode(
                     output_type="display_data", data=bundle, metadata={kind: {"alt": "A student's plot"}}
                 )
                 return
+
+
+def _without_padding(encoded: bytes) -> bytes:
+    return encoded.removesuffix(b"=").removesuffix(b"=")
 
 
 def _cannot_be_shown(data: dict[str, Any]) -> str:

@@ -1,6 +1,5 @@
 """The released notebook with a student's answers and plots in it. Their own metadata never reaches nbgrader."""
 
-import json
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import Any, Generic, TypeVar
@@ -148,7 +147,7 @@ def marking_copy(
         for number, extra in enumerate(added[place]):
             metadata = extra.get("metadata", {}) | {"tags": [ADDED]}
             merged.append(extra | {"id": f"added-{place}-{number}", "metadata": metadata})
-    return json.dumps({**released, "cells": merged}).encode()
+    return msgspec.json.encode({**released, "cells": merged})
 
 
 def _code_cell(source: str, outputs: list[NotebookNode]) -> dict[str, Any]:

@@ -12,8 +12,8 @@ from autograder.grading.marks import Marking, adjustment_of, points_by_rubric
 from autograder.grading.publishing import publish_class
 from autograder.grading.rubrics import take_rubrics, words_of
 from autograder.intake.enrolment import Student, class_of
+from autograder.releasing.solution_text import current_text
 from autograder.source.course import Course
-from autograder.source.solution import solution_of
 from autograder.store.database import Store
 from autograder.store.gradebook import Gradebook
 from autograder.store.records import FORMAT_1, THROUGH_NBGRADER, Comment, GivenMark, Item, Outline, RubricEdit
@@ -39,7 +39,7 @@ def merge(course: Course, store: Store, copy: Store, assignment: str) -> Merged:
             Gradebook(side, assignment).take_in()
         outline = store.outlines.get(assignment) or Outline([])
         if outline.items:
-            take_rubrics(store, solution_of(course, assignment))
+            take_rubrics(store, current_text(course, store, assignment))
         for item in outline.items:
             _merge_rubric(store, copy, assignment, item, merged)
         students = class_of(store, assignment, with_discarded=True).values()

@@ -6,9 +6,10 @@ from difflib import SequenceMatcher
 
 from msgspec.structs import replace
 
+from autograder.releasing.solution_text import SolutionText
 from autograder.source.course import Course
 from autograder.source.rubrics import Rubric, RubricItem
-from autograder.source.solution import Solution, solution_of
+from autograder.source.solution import solution_of
 from autograder.store.database import Store
 from autograder.store.files import digest
 from autograder.store.records import RubricEdit
@@ -17,7 +18,7 @@ from autograder.store.rubrics import out_of
 LIKENESS_OF_A_REWORDED_ITEM = 0.6
 
 
-def take_rubrics(store: Store, solution: Solution) -> bool:
+def take_rubrics(store: Store, solution: SolutionText) -> bool:
     """Records what has changed in the solution's rubrics since the last time. Returns whether anything has."""
     changed = False
     with store.transaction():

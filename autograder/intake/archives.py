@@ -7,8 +7,9 @@ import zipfile
 import zlib
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from coursekit.errors import CourseError
 
@@ -63,11 +64,22 @@ def read_file(path: Path) -> bytes:
         raise CourseError(f"It cannot be read: {error.strerror}.") from error
 
 
+class _Download(zipfile.ZipFile):
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker process reads its members from the disk itself."""
+        return _opened_once, (self.filename,)
+
+
+@lru_cache(maxsize=1)
+def _opened_once(path: str) -> zipfile.ZipFile:
+    return zipfile.ZipFile(path)
+
+
 def open_zip(source: Path | bytes) -> zipfile.ZipFile:
     if isinstance(source, bytes) and source.count(b"PK\x01\x02") > MOST_WITH_LITTER:  # Before listing them all.
         raise CourseError(f"The zip holds more than {MOST_ENTRIES:,} files.")
     try:
-        return zipfile.ZipFile(io.BytesIO(source) if isinstance(source, bytes) else source)
+        return zipfile.ZipFile(io.BytesIO(source)) if isinstance(source, bytes) else _Download(source)
     except ZIP_ERRORS as error:
         raise CourseError("It is not a readable zip: it may be empty, cut off or another kind of archive.") from error
 

@@ -15,10 +15,13 @@ MOST_NOTEBOOKS = 20
 MODULES = "modules"  # The folder of an attempt that holds them.
 
 
+def is_zipped(files: list[File]) -> bool:
+    return bool(files) and files[0].suffix == ".zip" and not any(file.suffix == ".ipynb" for file in files)
+
+
 def choose_files(key: Key, files: list[File]) -> tuple[dict[str, bytes], list[str]]:
     """Returns the files by the names that they are stored under, and what the TA should know of the choice."""
-    zipped = bool(files) and files[0].suffix == ".zip" and not any(file.suffix == ".ipynb" for file in files)
-    if zipped:
+    if zipped := is_zipped(files):
         files = student_files(files[0].read()) + files[1:]
     name, notes = f"{key.assignment}.ipynb", list[str]()
     chosen, data, cells = _best_notebook(key, files, notes)

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import partial
@@ -53,16 +53,13 @@ def find_uploads(course: Course, assignment: str, paths: Sequence[Path], skipped
             yield from _sort_files(_list_folder(path), path, assignment, skipped)
         elif path.is_dir():
             yield from _sort_files(_list_folder(path, path.parent), path.parent, assignment, skipped)
+        # Among many zips, one that holds others' work is more likely a student's than the LMS's.
+        elif (len(paths) == 1 or BULK_NAME.fullmatch(path.stem)) and (files := _bulk_files(path)):
+            yield from _sort_files(files, path, assignment, skipped)
         else:
-            with ExitStack() as stack:
-                # Among many zips, one that holds others' work is more likely a student's than the LMS's.
-                may_be_bulk = len(paths) == 1 or BULK_NAME.fullmatch(path.stem)
-                if may_be_bulk and (files := _bulk_files(path, stack)):
-                    yield from _sort_files(files, path, assignment, skipped)
-                else:
-                    around = path.parent.name if lms_sender(PurePosixPath(path.parent.name)) else ""
-                    file = File(PurePosixPath(around, path.name), partial(read_file, path.resolve()))
-                    yield from _sort_files([file], path.parents[bool(around)], assignment, skipped)
+            around = path.parent.name if lms_sender(PurePosixPath(path.parent.name)) else ""
+            file = File(PurePosixPath(around, path.name), partial(read_file, path.resolve()))
+            yield from _sort_files([file], path.parents[bool(around)], assignment, skipped)
 
 
 def nbgrader_uploads(submitted: Path, assignment: str, students: str = "*") -> Iterator[Upload]:
@@ -123,11 +120,11 @@ def _list_folder(folder: Path, base: Path | None = None) -> list[File]:
     return [File(name, partial(read_file, paths[name])) for name in names]
 
 
-def _bulk_files(path: Path, stack: ExitStack) -> list[File]:
+def _bulk_files(path: Path) -> list[File]:
     if path.suffix.lower() != ".zip" or lms_sender(PurePosixPath(path.name)):
         return []
     try:
-        files = list_zip(stack.enter_context(open_zip(path)))
+        files = list_zip(open_zip(path))  # It stays open for as long as any of them is held.
     except CourseError:
         return []
     zips = [file for file in files if file.suffix == ".zip"]

@@ -12,7 +12,7 @@ from pathlib import Path
 import nbformat
 from nbformat import NotebookNode
 
-from autograder.grading.grader import Options, grade
+from autograder.grading.run import Options, grade
 from autograder.intake.uploads import find_uploads
 from autograder.rehearsal.execution import execute
 from autograder.rehearsal.generated_class import filled_in, right_answers, with_outputs_of, without_metadata, write_zip

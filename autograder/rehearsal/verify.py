@@ -15,7 +15,8 @@ from pathlib import Path
 from nbformat import NotebookNode, v4
 
 from autograder.authoring import Mistake
-from autograder.grading.grader import Grader, Options
+from autograder.grading.grader import Grader
+from autograder.grading.run import Options
 from autograder.intake.enrolment import class_of
 from autograder.intake.uploads import find_uploads
 from autograder.rehearsal.generated_class import filled_in, right_answers, write_zip

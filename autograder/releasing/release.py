@@ -4,6 +4,7 @@ from pathlib import Path
 
 from autograder.releasing.mark_scheme import current_scheme
 from autograder.releasing.record import keep_release, release_of
+from autograder.releasing.solution_text import current_text
 from autograder.source.course import PACKAGE, SETTINGS_FILE, STARTER, Course
 from autograder.source.fingerprint import current_fingerprint
 from autograder.source.solution import solution_of
@@ -20,6 +21,7 @@ def release(course: Course, store: Store, assignment: str) -> tuple[Path, list[I
         from autograder.releasing.writing import write_release
 
         write_release(course, store, solution)
+        current_text(course, store, assignment)  # While the frameworks are at hand.
         store.files.keep(receipt, _state(course, store, assignment))
     scheme = current_scheme(course, store, solution)
     with store.transaction():

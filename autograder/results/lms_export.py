@@ -34,7 +34,7 @@ def export_to_lms(
         student, points = one.student, one.final(written)
         if (handles := [handle for handle in student.handles if handle in file.handles]) and points is not None:
             attempts = [attempt for attempt in student.attempts if one.result and not attempt.refusal]
-            pages = (partial(feedback_page, course, store, totals, shown) for shown in (one, one.as_team()))
+            pages = (partial(feedback_page, course, store.files, totals, shown) for shown in (one, one.as_team()))
             grades[handles[0]] = Grade(student.id, student.name, points, bool(student.team), attempts, *pages)
         elif one.has_marks and not handles:
             absent.append(one)

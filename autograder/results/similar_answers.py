@@ -1,17 +1,18 @@
 """The report's pairs of answers that are close to one another or to the solution, side by side."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
 from autograder.grading.marking_copy import read_marking_copy
-from autograder.results.likeness import LONGEST_ANSWER, alike, runs_of
+from autograder.releasing.solution_text import SolutionText, current_text
+from autograder.results.likeness import LONGEST_ANSWER, alike, places_of, runs_of
 from autograder.results.totals import Submission
 from autograder.source.cells import grade_id
 from autograder.source.course import Course
+from autograder.source.fingerprint import pages_fingerprint
 from autograder.source.rubrics import without_rubric
-from autograder.source.solution import Solution, solution_of
 from autograder.store.database import Store
 
 SOLUTION = "the published solution"
@@ -30,60 +31,69 @@ class Pair:
 
 
 def similar_answers(course: Course, store: Store, assignment: str, graded: Sequence[Submission]) -> list[Pair]:
-    texts = {}
-    for one in graded:
-        cells = read_marking_copy(store.files, assignment, one.student.counting)
-        answered = {mark.item.name for mark in one.marks if mark.finding.answer not in ("", "none")}
-        name = f"{one.student.id} ({one.student.team})" if one.student.team else one.student.id
-        texts[name] = {grade_id(cell): cell.source for cell in cells if grade_id(cell) in answered}
-    return compare(solution_of(course, assignment), texts) if texts else []
+    """Worked out again only when the solution, or what someone handed in, has changed."""
+    named = {f"{one.student.id} ({one.student.team})" if one.student.team else one.student.id: one for one in graded}
+    answered = {
+        name: [mark.item.name for mark in one.marks if mark.finding.answer not in ("", "none")]
+        for name, one in named.items()
+    }
+    if not named:
+        return []
+    solution = current_text(course, store, assignment)
+    basis = [pages_fingerprint(), solution, answered, [one.student.counting for one in graded]]
+    if (pairs := store.files.recall(assignment, "similar", basis, list[Pair])) is None:
+        texts = {}
+        for name, one in named.items():
+            cells = read_marking_copy(store.files, assignment, one.student.counting, outputs=False)
+            texts[name] = {grade_id(cell): cell.source for cell in cells if grade_id(cell) in answered[name]}
+        store.files.remember(assignment, "similar", basis, pairs := compare(solution, texts))
+    return pairs
 
 
-def runs_by_item(solution: Solution, texts: Mapping[str, Mapping[str, str]]) -> dict[str, dict[str, set[str]]]:
-    """Without what the handout gave."""
-    given = {name: HIDDEN.sub("", source) for name, source in solution.answers.items()}
-    given |= {name: question.prompt for name, question in solution.questions.items()}
-    found = {}
-    for item, text in given.items():
-        is_code = item in solution.answers
-        stub = runs_of(text, is_code).keys()
-        own = {answers[item] for answers in texts.values() if item in answers}
-        runs = {answer: runs_of(answer, is_code).keys() - stub for answer in own}
-        found[item] = {name: runs[answers[item]] for name, answers in texts.items() if item in answers}
-    return found
+def own_runs(solution: SolutionText, item: str, texts: Iterable[str]) -> dict[str, set[int]]:
+    """Of each of these answers, without what the handout gave."""
+    is_code = item in solution.answers
+    given = runs_of(HIDDEN.sub("", solution.answers[item]) if is_code else solution.questions[item].prompt, is_code)
+    return {text: runs_of(text, is_code) - given for text in {*texts}}
 
 
-def model_answers(solution: Solution) -> dict[str, str]:
+def runs_by_item(
+    solution: SolutionText, texts: Mapping[str, Mapping[str, str]]
+) -> Iterator[tuple[str, dict[str, set[int]]]]:
+    for item in [*solution.answers, *solution.questions]:
+        answers = {name: own[item] for name, own in texts.items() if item in own}
+        runs = own_runs(solution, item, answers.values())
+        yield item, {name: runs[text] for name, text in answers.items()}
+
+
+def model_answers(solution: SolutionText) -> dict[str, str]:
     code = {name: re.sub(r"(?m)^.*(BEGIN|END) SOLUTION.*\n?", "", text) for name, text in solution.answers.items()}
     return code | {name: without_rubric(rubric.model_answer) for name, rubric in solution.rubrics.items()}
 
 
-def compare(solution: Solution, texts: Mapping[str, Mapping[str, str]]) -> list[Pair]:
+def compare(solution: SolutionText, texts: Mapping[str, Mapping[str, str]]) -> list[Pair]:
     """`texts` has each hand-in's answers, by item."""
     texts = {**texts, SOLUTION: model_answers(solution)}
-    runs = runs_by_item(solution, texts)
-    found = alike(runs)
+    found = alike(runs_by_item(solution, texts))
     # Two who are each close to the solution are close to each other, which says nothing more.
     copied = {one.first: {*one.items} for one in found if one.second == SOLUTION}
     found = [one for one in found if not {*one.items} <= copied.get(one.first, set()) & copied.get(one.second, set())]
     pairs = []
     for place, one in enumerate(found[:MOST_LISTED]):
+        both = {item: (texts[one.first][item], texts[one.second][item]) for item in one.items if place < MOST_SHOWN}
+        shared = {item: set.intersection(*own_runs(solution, item, two).values()) for item, two in both.items()}
         answers = {}
-        telling = sorted(one.items, key=lambda item: -len(runs[item][one.first] & runs[item][one.second]))
-        for item in telling[:MOST_ANSWERS] if place < MOST_SHOWN else []:
-            shared, is_code = runs[item][one.first] & runs[item][one.second], item in solution.answers
-            answers[item] = (
-                _side(texts[one.first][item], is_code, shared),
-                _side(texts[one.second][item], is_code, shared),
-            )
+        for item in sorted(shared, key=lambda item: -len(shared[item]))[:MOST_ANSWERS]:
+            first, second = (_side(text, item in solution.answers, shared[item]) for text in both[item])
+            answers[item] = first, second
         pairs.append(Pair(one.first, one.second, one.score, one.items, answers))
     return pairs
 
 
-def _side(text: str, is_code: bool, shared: Collection[str]) -> Side:
-    text, runs = text[:LONGEST_ANSWER], runs_of(text, is_code)
+def _side(text: str, is_code: bool, shared: Collection[int]) -> Side:
+    text = text[:LONGEST_ANSWER]
     marked = [False] * len(text)
-    for start, end in {span for run in shared for span in runs[run]}:
+    for start, end in places_of(text, is_code, shared):
         marked[start:end] = [True] * (end - start)
     for gap in re.finditer(r"(?<=\S)[ ,.;:'’-]+(?=\S)", text):
         if marked[gap.start() - 1] and marked[gap.end()]:

@@ -13,7 +13,7 @@ import psutil
 
 from autograder.sandbox.filesystem import Rule, restrict_files
 from autograder.sandbox.system_calls import restrict_system_calls
-from coursekit.running.jobs import Limits
+from coursekit.running.limits import Limits
 
 OPEN_FILES = 64
 PR_SET_PDEATHSIG = 1

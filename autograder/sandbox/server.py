@@ -27,14 +27,14 @@ from autograder.source.course import PACKAGE
 from coursekit.diagnosis.worker import work as diagnose
 from coursekit.loading.statements import study
 from coursekit.running import wire
-from coursekit.running.jobs import Limits
+from coursekit.running.answers import framework_calls
+from coursekit.running.limits import Limits
 from coursekit.running.worker import silence_standard_streams, work
 
 LONGEST_MESSAGE = 2**16
 REPLY_DESCRIPTOR = 3
 PR_SET_PDEATHSIG = 1
 # What every child would otherwise import on first use.
-LATE_IMPORTS = {"torch": ["torch._dynamo"]}
 ALWAYS_USED = ["coursekit.inputs", "data_scripts.sources", "numpy.ma"]
 
 
@@ -120,8 +120,7 @@ class Server:
             if "refusal" in outcome:
                 return
             for framework in frameworks:
-                for module in [f"coursekit.{framework}_calls", *LATE_IMPORTS.get(framework, [])]:
-                    importlib.import_module(module)
+                framework_calls(framework).prepare_to_fork()
             for module in ALWAYS_USED:
                 importlib.import_module(module)
             for source in json.loads((self._root / RELEASED_CELLS).read_bytes()):

@@ -14,13 +14,20 @@ from coursekit.loading.statements import DEFINITIONS, IMPORTS, statements_of
 from coursekit.notebook.cells import Cell
 from coursekit.notebook.editions import FULL
 
-ENGINE = [PACKAGE.parent / "coursekit", *(PACKAGE / name for name in ("source", "releasing", "sandbox", "grading"))]
+ENGINE = [PACKAGE / name for name in ("source", "releasing", "intake", "sandbox", "grading")]
+ENGINE += [PACKAGE.parent / "coursekit"]
 LEFT_BY_A_RUN = ("*_weights*.npz", "*.zip", "*.pyc", "saved_runs/*", "saved_runs/*/*", "spoken/*")
 
 
 @cache
 def engine_fingerprint() -> str:
-    return _of_files(path for folder in ENGINE for path in folder.rglob("*") if path.suffix in (".py", ".j2"))
+    return _of_code(ENGINE)
+
+
+@cache
+def pages_fingerprint() -> str:
+    """Of the code that makes feedback and reports."""
+    return engine_fingerprint() + _of_code([PACKAGE / "desk", PACKAGE / "results"])
 
 
 def current_fingerprint(course: Course, assignment: str, seed: int | None) -> str:
@@ -61,6 +68,10 @@ def code_behind(cases: str, exercises: Sequence[str]) -> dict[str, str]:
 
 def grading_conditions(course: Course, fingerprint: str) -> str:
     return f"{fingerprint} {course.settings.limits}"
+
+
+def _of_code(folders: Iterable[Path]) -> str:
+    return _of_files(path for folder in folders for path in folder.rglob("*") if path.suffix in (".py", ".j2", ".css"))
 
 
 def _of_files(paths: Iterable[Path]) -> str:

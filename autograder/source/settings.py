@@ -13,7 +13,7 @@ from msgspec import Meta, Struct
 
 from coursekit.errors import CourseError
 from coursekit.notebook.editions import EDITIONS
-from coursekit.running.jobs import Limits
+from coursekit.running.limits import Limits
 
 Whole = Annotated[int, Meta(ge=0, lt=10**6)]
 Number = Annotated[float, Meta(ge=0, lt=10**6)]

@@ -35,6 +35,7 @@ class Store:
     def __init__(self, root: Path, db: sqlite3.Connection, is_copy: bool) -> None:
         self.root, self.files, self.db = root, Files(root), db
         self.is_copy = is_copy  # In memory: what is written to it is not kept.
+        self.taken_in: dict[str, int] = {}  # By assignment: `outside_writes` when nbgrader's tables were last read.
         self.term = TermRecords(db)
         self.people = Table(db, "person", records.Person)
         self.outlines = Table(db, "outline", records.Outline)
@@ -79,8 +80,12 @@ class Store:
             yield
             return
         self.db.execute("BEGIN IMMEDIATE")
-        with self.db:
-            yield
+        try:
+            with self.db:
+                yield
+        except BaseException:
+            self.taken_in.clear()  # It may have been undone.
+            raise
 
     def last_batch(self, assignment: str) -> int:
         return max((attempt.batch for attempt in self.attempts.all(assignment).values()), default=0)

@@ -4,10 +4,15 @@ import hashlib
 import secrets
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
+
+import msgspec
 
 from autograder.store.records import Attempt
 from coursekit.errors import CourseError
 from coursekit.notebook.files import write_atomically
+
+Kept = TypeVar("Kept")
 
 
 def digest(data: bytes) -> str:
@@ -74,3 +79,18 @@ class Files:
     def keys(self, assignment: str) -> Path:
         """A cache."""
         return self.folder / "keys" / assignment
+
+    def remember(self, assignment: str, name: str, basis: object, value: object) -> None:
+        """Keeps what was slow to work out, with all that it depends on."""
+        self.keep(self.keys(assignment) / name, msgspec.json.encode([_digest_of(basis), value]))
+
+    def recall(self, assignment: str, name: str, basis: object, kind: type[Kept]) -> Kept | None:
+        with suppress(OSError, msgspec.MsgspecError):
+            stored = (self.keys(assignment) / name).read_bytes()
+            known, value = msgspec.json.decode(stored, type=tuple[str, msgspec.Raw])
+            return msgspec.json.decode(value, type=kind) if known == _digest_of(basis) else None
+        return None
+
+
+def _digest_of(basis: object) -> str:
+    return digest(msgspec.json.encode(basis))

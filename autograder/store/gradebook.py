@@ -67,6 +67,8 @@ class Gradebook:
     def take_in(self, only: str | None = None) -> None:
         """Appends what markers have entered since the last time to the attempt that they were shown."""
         store, name = self._store, self._assignment
+        if store.taken_in.get(name) == (writes := store.outside_writes):
+            return
         items = outline.items if (outline := store.outlines.get(name)) else []
 
         def changed(row: str | None) -> Iterator[tuple[str, Published, dict[str, Entry]]]:
@@ -81,6 +83,8 @@ class Gradebook:
                     for item in (item for item in items if item.name in entries):
                         self._append(shown.attempt, item, shown.entries.get(item.name, Entry()), entries[item.name])
                     store.published.put(name, row, replace(shown, entries=entries))
+        if not only:
+            store.taken_in[name] = writes
 
     def _append(self, attempt: str, item: Item, was: Entry, now: Entry) -> None:
         marked = (now.manual, now.bonus) != (was.manual, was.bonus) or was.needs_marking > now.needs_marking
@@ -100,16 +104,16 @@ class Gradebook:
         self._save_student(shown.student, name)
         cells = self._db.execute("SELECT name, type, id FROM base_cell WHERE notebook_id = ?", (self.notebook_row(),))
         ids = {(cell_name, kind): cell for cell_name, kind, cell in cells}
+        grades, comments = [], []
         for item in items:
-            entry = shown.entries[item.name]
+            entry, cell = shown.entries[item.name], ids[item.grade_cell, "GradeCell"]
             # Under a new id, so that a page which still shows the earlier answer cannot mark this one.
             renew = item.name in rewritten
-            grade = {"auto_score": entry.automatic, "manual_score": entry.manual, "extra_credit": entry.bonus}
-            grade["needs_manual_grade"] = entry.needs_marking
-            self._put("grade", row, ids[item.grade_cell, "GradeCell"], renew, grade)
+            grades.append((row, cell, entry.automatic, entry.manual, entry.bonus, entry.needs_marking, renew))
             if cell := ids.get((item.name, "SolutionCell")):
-                comment = {"auto_comment": messages[item.name], "manual_comment": entry.comment or None}
-                self._put("comment", row, cell, renew, comment)
+                comments.append((row, cell, messages[item.name], entry.comment or None, renew))
+        self._put("grade", ["auto_score", "manual_score", "extra_credit", "needs_manual_grade"], grades)
+        self._put("comment", ["auto_comment", "manual_comment"], comments)
         self._store.published.put(self._assignment, row, shown)
 
     def hand_over(self, owners: Mapping[str, str | None]) -> None:
@@ -170,13 +174,15 @@ class Gradebook:
         query = f"SELECT c.name, {columns} FROM {table} t JOIN base_cell c ON c.id = t.cell_id WHERE t.notebook_id = ?"
         return {name: rest for name, *rest in self._db.execute(query, (row,))}
 
-    def _put(self, table: str, row: str, cell: str, renew: bool, columns: Mapping[str, object]) -> None:
-        updated = ", ".join(f"{column} = excluded.{column}" for column in [*columns, *["id"] * renew])
-        self._db.execute(
+    def _put(self, table: str, columns: list[str], rows: Sequence[tuple[object, ...]]) -> None:
+        """Each has its row, its cell, these columns, and whether it needs a new id."""
+        updated = ", ".join(f"{column} = excluded.{column}" for column in columns)
+        self._db.executemany(
             f"""INSERT INTO {table} (id, notebook_id, cell_id, {", ".join(columns)})
-                VALUES (?, ?, ?{", ?" * len(columns)})
-                ON CONFLICT (cell_id, notebook_id) DO UPDATE SET {updated}""",
-            (uuid4().hex, row, cell, *columns.values()),
+                VALUES (lower(hex(randomblob(16))), ?, ?{", ?" * len(columns)})
+                ON CONFLICT (cell_id, notebook_id) DO UPDATE
+                SET {updated}, id = CASE WHEN ? THEN excluded.id ELSE id END""",
+            rows,
         )
 
 

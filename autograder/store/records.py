@@ -104,6 +104,7 @@ class Attempt(Record, frozen=True):
     unreadable_time: bool = False
     refusal: str = ""  # Why it cannot be graded.
     repairs: list[str] = []
+    source: str = ""  # Equal for the same zip, while the same files would be taken from it.
 
 
 class Finding(Record, frozen=True):
@@ -132,6 +133,7 @@ class Result(Record, frozen=True):
     suspicious: bool = False
     repairs: list[str] = []
     departures: list[str] = []
+    copy_basis: str = ""  # Of all that the markers' copy depends on. While that is unchanged, it is not made again.
 
 
 class Entry(Record, frozen=True):

@@ -13,7 +13,7 @@ from coursekit.notebook.files import write_atomically
 from coursekit.notebook.template import Question, Template
 from coursekit.running import wire
 from coursekit.running.answers import STAND_INS
-from coursekit.running.outcomes import Outcome, from_json
+from coursekit.running.outcomes import Outcome, from_json, to_json
 from coursekit.spec import Inputs, Result, TrainedResult
 
 KEY_FORMAT = 1
@@ -57,6 +57,12 @@ class ExerciseKey:
         # A mistake that showed only under those rules now does what the solution does, which no wrong answer matches.
         return replace(self, mistakes=mistakes, **lists)
 
+    def as_json(self) -> dict[str, Any]:
+        """`asdict` would copy every array."""
+        results = {name: [*map(to_json, vars(self)[name])] for name in ("expected", "with_stand_ins_expected")}
+        mistakes = [vars(one) | {"outcomes": [*map(to_json, one.outcomes)]} for one in self.mistakes]
+        return vars(self) | results | {"mistakes": mistakes}
+
     def with_stand_ins(self) -> "ExerciseKey":
         cases = [case | {STAND_INS: True} for case in self.cases]
         return replace(self, cases=cases, expected=self.with_stand_ins_expected, mistakes=[])
@@ -88,6 +94,8 @@ class Key:
         return sorted({rule for exercise in self.exercises.values() for rule in exercise.rules} - {""})
 
     def without(self, rules: Collection[str]) -> "Key":
+        if not rules:
+            return self
         return replace(self, exercises={name: one.without(rules) for name, one in self.exercises.items()})
 
     @property
@@ -96,7 +104,8 @@ class Key:
 
     def save(self, path: Path) -> None:
         cells = [{"source": cell.source, "id": cell.id, "role": cell.role} for cell in self.cells]
-        stored = {"format": KEY_FORMAT, **asdict(self), "cells": cells}
+        exercises = {name: one.as_json() for name, one in self.exercises.items()}
+        stored = {"format": KEY_FORMAT, **asdict(replace(self, exercises={})), "exercises": exercises, "cells": cells}
         write_atomically(path, gzip.compress(wire.dumps(stored), mtime=0))
 
 

@@ -5,18 +5,20 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from coursekit.loading.failures import shorten
-from coursekit.loading.statements import IMPORTS, statements_of
+from coursekit.loading.statements import IMPORTS, Statement, statements_of
 from coursekit.notebook.cells import ANSWER, CACHED_CELLS, SETTINGS, Cell, parse_cell
 
 MOST_LISTED = 8
 STUB_LINES = {"# YOUR CODE HERE", "raise NotImplementedError"}
+Signatures = set[tuple[str, ...]]
 
 
 def departures(cells: Sequence[Cell], released: Sequence[Cell]) -> list[str]:
     """Statements are compared, not text, so moving, splitting and reformatting cells break no rule."""
-    own = [_statements(cell) for cell in cells]
+    stubs = {cell.id: _stub(cell) for cell in released if cell.role == ANSWER}
+    own = [_statements(cell, frozenset(stubs)) for cell in cells]
     present = {text for statements in own for text in statements}
-    defined = {getattr(node, "name", ""): (node, text) for statements in own for text, node in statements.items()}
+    defined = {getattr(one.node, "name", ""): one for cell in cells for one in statements_of(cell.source)}
     broken = "\n".join(cell.source for cell in cells if parse_cell(cell.source).error)
     free = {text for cell in released if cell.role in (ANSWER, SETTINGS) for text in _statements(cell)}
     provided = {
@@ -26,7 +28,6 @@ def departures(cells: Sequence[Cell], released: Sequence[Cell]) -> list[str]:
         for text, node in _statements(cell).items()
     }
     found = [_describe(node, "changed or removed") for text, node in provided.items() if text not in present]
-    answer_names = {cell.id for cell in released if cell.role == ANSWER}
     whole_cells = [set(_statements(cell)) for cell in released if cell.role not in (ANSWER, SETTINGS)]
     for statements in own:
         # A short provided cell, such as a `check`, may well have been copied into an added one.
@@ -34,20 +35,22 @@ def departures(cells: Sequence[Cell], released: Sequence[Cell]) -> list[str]:
             found += [
                 _describe(node, "added to a provided cell")
                 for text, node in statements.items()
-                if text not in provided and text not in free and getattr(node, "name", "") not in answer_names
+                if text not in provided and text not in free
             ]
-    for cell in released:
-        if cell.role == ANSWER and cell.id in defined:
-            found += _outside_stub(cell, *defined[cell.id])
-        elif cell.role == ANSWER and cell.id not in broken:
-            found.append(f"`{cell.id}` was renamed or removed.")
+    for name, stub in stubs.items():
+        if name in defined:
+            found += _outside_stub(name, *stub, defined[name])
+        elif name not in broken:
+            found.append(f"`{name}` was renamed or removed.")
     found = list(dict.fromkeys(found))
     return found[:MOST_LISTED] + [f"…and {len(found) - MOST_LISTED} more."] * (len(found) > MOST_LISTED)
 
 
 @lru_cache(maxsize=CACHED_CELLS)
-def _statements(cell: Cell) -> dict[str, ast.stmt]:
-    return {_text(statement.node): statement.node for statement in statements_of(cell.source)}
+def _statements(cell: Cell, but: frozenset[str] = frozenset()) -> dict[str, ast.stmt]:
+    """By their text, `but` for the definitions of these names."""
+    nodes = [statement.node for statement in statements_of(cell.source)]
+    return {_text(node): node for node in nodes if getattr(node, "name", None) not in but}
 
 
 def _text(node: ast.AST) -> str:
@@ -62,22 +65,35 @@ def _describe(node: ast.stmt, what: str) -> str:
     return f"{subject} was {what}: `{shorten(_text(node).splitlines()[0], 70)}`"
 
 
-def _outside_stub(stub: Cell, answer: ast.stmt, answer_text: str) -> list[str]:
-    released = next(node for node in parse_cell(stub.source).statements if getattr(node, "name", "") == stub.id)
-    if _signatures(released) - _signatures(answer):
-        return [f"The signature of `{stub.id}` was changed."]
-    lines = {line.strip() for line in answer_text.splitlines()}
-    kept = [
+@lru_cache(maxsize=CACHED_CELLS)
+def _stub(cell: Cell) -> tuple[Signatures, list[str]]:
+    """Its signatures, and the first line of each statement that it provides."""
+    released = next(node for node in parse_cell(cell.source).statements if getattr(node, "name", "") == cell.id)
+    lines = [
         _text(node).splitlines()[0]
-        for function in ast.walk(released)
-        if isinstance(function, ast.FunctionDef)
+        for function in _functions(released)
         for node in function.body[bool(ast.get_docstring(function)) :]
         if not isinstance(node, ast.FunctionDef)
     ]
-    lost = [line for line in kept if line not in lines and line not in STUB_LINES]
-    return [f"Provided code in `{stub.id}` was changed or removed: `{shorten(line, 70)}`" for line in lost]
+    return _signatures(released), [line for line in lines if line not in STUB_LINES]
 
 
-def _signatures(definition: ast.stmt) -> set[tuple[str, ...]]:
-    functions = [node for node in ast.walk(definition) if isinstance(node, ast.FunctionDef)]
+def _outside_stub(name: str, signatures: Signatures, provided: list[str], answer: Statement) -> list[str]:
+    if signatures - _signatures(answer.node):
+        return [f"The signature of `{name}` was changed."]
+    lines = {line.strip() for line in _text(answer.node).splitlines()} if provided else ()
+    lost = [line for line in provided if line not in lines]
+    return [f"Provided code in `{name}` was changed or removed: `{shorten(line, 70)}`" for line in lost]
+
+
+def _functions(definition: ast.stmt) -> list[ast.FunctionDef]:
+    """`ast.walk` would look through every expression as well."""
+    nodes: list[ast.AST] = [definition]
+    for node in nodes:
+        nodes += [child for child in ast.iter_child_nodes(node) if not isinstance(child, ast.expr)]
+    return [node for node in nodes if isinstance(node, ast.FunctionDef)]
+
+
+def _signatures(definition: ast.stmt) -> Signatures:
+    functions = _functions(definition)
     return {(node.name, *(argument.arg for argument in node.args.args + node.args.kwonlyargs)) for node in functions}

@@ -36,6 +36,13 @@ class Failure:
     message: str
 
 
+STUB = Failure(NOT_WRITTEN, "Not written yet: replace `raise NotImplementedError` with your code.")
+
+
+def not_defined(name: str) -> Failure:
+    return Failure(NOT_WRITTEN, f"Nothing defines `{name}`. Keep its name, and run its cell.")
+
+
 class LimitReached(BaseException):
     """Not an Exception, so that an answer's `except Exception` does not swallow it."""
 
@@ -51,7 +58,7 @@ def failure_of(error: BaseException, answer: Statement | None = None) -> Failure
     if isinstance(error, RuleBroken):
         return Failure(RULE, shorten(text) + place)
     if isinstance(error, NotImplementedError) and "raise NotImplementedError" in _student_line(error, None):
-        return Failure(NOT_WRITTEN, "Not written yet: replace `raise NotImplementedError` with your code.")
+        return STUB
     if isinstance(error, LimitReached):
         return Failure(LIMIT, f"{text}{place}")
     if isinstance(error, MemoryError) or OUT_OF_MEMORY.search(text):

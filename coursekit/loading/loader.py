@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from types import ModuleType
 from typing import Any, NoReturn
 
-from coursekit.loading.failures import LACKING, NOT_WRITTEN, RULE, Failure, failure_of
+from coursekit.loading.failures import LACKING, RULE, Failure, failure_of, not_defined
 from coursekit.loading.programs import Program
 from coursekit.loading.statements import STAR, Statement
 from coursekit.notebook.cells import parse_cell
@@ -46,8 +46,7 @@ class Answer:
             else:
                 self._run(statement)
         self.value = namespace.get(name)
-        absent = Failure(NOT_WRITTEN, f"Nothing defines `{name}`. Keep its name, and run its cell.")
-        self.failure = None if name in namespace else self._missing.get(name, absent)
+        self.failure = None if name in namespace else self._missing.get(name, not_defined(name))
 
     def replace_globals(self, names: Mapping[str, Any]) -> None:
         self._namespace |= names

@@ -3,7 +3,6 @@
 import __future__
 
 import ast
-import copy
 import dis
 import warnings
 from collections.abc import Iterator
@@ -28,8 +27,8 @@ class Statement:
 
     def at(self, position: int) -> "Statement":
         """The same in a notebook's order, with all that is already known of it."""
-        placed = copy.copy(self)
-        placed.position = position
+        placed = object.__new__(Statement)  # `copy.copy` takes five times as long, for each of hundreds.
+        placed.__dict__ = vars(self) | {"position": position}
         return placed
 
     @property

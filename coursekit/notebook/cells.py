@@ -4,6 +4,7 @@ import ast
 import hashlib
 import re
 import textwrap
+import threading
 import warnings
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -17,6 +18,7 @@ WRAPPING_LINE_MAGIC = re.compile(LINE_START + r"%(?:time|prun)[ \t]+")
 OTHER_MAGIC = re.compile(LINE_START + r"(?:!(?!=)|%[a-z])(?:.*\\\n)*.*")
 HELP = re.compile(r"(?m)^([ \t]*)(?:\?+[\w.]+|[\w.]+\?+)[ \t]*$")
 PASTED_PROMPT = re.compile(r"(?m)^(?:>>>|\.\.\.)(?: |$)")
+PARSING = threading.RLock()  # Python's parser is not safe to share between threads.
 
 ANSWER, SETTINGS, CHECK, PROVIDED = "answer", "settings", "check", "provided"
 
@@ -58,7 +60,7 @@ def defined_names(source: str) -> list[str]:
 
 
 def _parse(source: str, filename: str) -> ParsedCell:
-    with warnings.catch_warnings(action="ignore"):
+    with PARSING, warnings.catch_warnings(action="ignore"):
         statements = ast.parse(source, filename).body
     return ParsedCell(filename, source, statements)
 

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from xml.etree.ElementTree import Element, fromstring
 
 from latex2mathml.converter import convert
-from matplotlib.colors import is_color_like, to_hex
 
 # What MathJax knows and the converter does not, or spells otherwise.
 SPELLINGS = {
@@ -41,6 +40,8 @@ def quoted(text: str) -> str:
 
 def colour(name: str) -> str:
     """Raises ValueError unless it is a colour."""
+    from matplotlib.colors import is_color_like, to_hex  # Slow to import.
+
     if not is_color_like(name := name.strip().lower()):
         raise ValueError(f"the colour {name}")
     return f'rgb("{to_hex(name)}")'

@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 from urllib.parse import unquote
 
@@ -55,6 +56,7 @@ def mapping_at(item: Any, *path: str) -> dict[str, Any]:
     return item if isinstance(item, dict) else {}
 
 
+@lru_cache(maxsize=1024)  # Released cells recur from one student to the next.
 def fingerprint(text: str) -> str:
     return hashlib.sha256("".join(_without_pictures(text, {})[0].split()).encode()).hexdigest()[:12]
 

@@ -10,38 +10,13 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-import mistune
 from bs4 import BeautifulSoup, Comment, PageElement, Tag
 from PIL import Image
 
 from coursekit.notebook.formulas import colour, quoted, typst_formula
+from coursekit.notebook.markdown import CODE_OR_FORMULA, MARKDOWN, PLACE, WRAPPERS
 from coursekit.notebook.saved import mapping_at, text_of
 
-# It would take "attachment:" for a harmful address. Nothing here is ever opened in a browser.
-MARKDOWN = mistune.create_markdown(
-    renderer=mistune.HTMLRenderer(escape=False, allow_harmful_protocols=True), plugins=["table", "strikethrough", "url"]
-)
-CODE_OR_FORMULA = re.compile(
-    r"(?P<code>^(?P<fence>```+|~~~+).*?^(?P=fence)|(?P<ticks>`+)[^`]+?(?P=ticks)|\\\$)"
-    r"|\$\$(?P<display>.+?)\$\$|\\\\\[(?P<bracketed>.+?)\\\\\]|(?P<environment>\\begin\{(?P<name>[a-z*]+)\}.+?\\end\{(?P=name)\})"
-    r"|\$(?P<inline>(?:[^$\n]|\n(?!\s*\n))+?)\$|\\\\\((?P<parenthesised>.+?)\\\\\)",
-    re.DOTALL | re.MULTILINE,
-)
-PLACE = re.compile("\ue000(\\d+)\ue001")  # Holds a formula's place, safe from Markdown's emphasis.
-WRAPPERS = {
-    **dict.fromkeys(["b", "strong"], "strong"),
-    **dict.fromkeys(["i", "em"], "emph"),
-    **dict.fromkeys(["s", "del", "strike"], "strike"),
-    **dict.fromkeys(["p", "div", "center", "details", "summary", "dl", "dt", "dd", "figure"], "block"),
-    **dict.fromkeys(["h1", "h2", "h3", "h4", "h5", "h6"], "heading(level: 3)"),
-    **dict.fromkeys(["span", "font", "small", "big", "kbd", "li", "td", "a", "figcaption"], "text()"),
-    "u": "underline",
-    "sub": "sub",
-    "sup": "super",
-    "mark": "highlight",
-    "th": "strong",
-    "blockquote": "quote(block: true)",
-}
 WIDTH = 460  # Of the text, in points.
 
 

@@ -7,19 +7,11 @@ from typing import Any
 from coursekit.notebook.cells import Cell
 from coursekit.notebook.files import write_atomically
 from coursekit.running import wire
+from coursekit.running.limits import Limits
 from coursekit.spec import Inputs
 
 JOB_FILE = "job.json"
 OWN_FOLDER = "own modules"
-
-
-@dataclass(frozen=True)
-class Limits:
-    seconds: float = 15  # For one exercise; time spent waiting for a busy processor is free.
-    memory_mb: int = 2048  # Beyond what the frameworks take.
-    file_mb: int = 64  # For all files together.
-    output_mb: int = 20  # Printed by one exercise.
-    threads: int = 64
 
 
 @dataclass(frozen=True)

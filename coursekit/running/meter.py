@@ -6,7 +6,7 @@ from pathlib import Path
 
 import psutil
 
-from coursekit.running.jobs import Limits
+from coursekit.running.limits import Limits
 
 MOST_FILES = 500
 

@@ -54,8 +54,8 @@ def work(replies: BinaryIO) -> None:
         sys.path.insert(0, str(folder))
         job = read_job(folder)
         exercises = {exercise.name: exercise for exercise in import_file(folder / "cases.py").ASSIGNMENT.exercises}
-        if "tensorflow" in job.frameworks:
-            framework_calls("tensorflow").prepare_a_child()
+        for framework in job.frameworks:
+            framework_calls(framework).prepare_a_child()
         with standard_settings(job.frameworks):  # Tried out here, where a failure is not taken for an answer's.
             seed_everything(job.frameworks)
     except Exception as error:

@@ -8,7 +8,8 @@ from coursekit.judging.key import ExerciseKey
 from coursekit.judging.verdicts import Verdict, best_verdict
 from coursekit.loading.own_modules import COURSE_PACKAGES, imported_names
 from coursekit.notebook.cells import Cell
-from coursekit.running.jobs import Job, Limits
+from coursekit.running.jobs import Job
+from coursekit.running.limits import Limits
 from coursekit.running.supervisor import run_job
 from coursekit.student.handout import Handout
 

@@ -48,16 +48,21 @@ def lstm(weights: Weights, name: str, layer: int, inputs: list[np.ndarray]) -> l
     w_input, w_hidden, b_input, b_hidden = (
         weights[f"{name}.{part}_l{layer}"] for part in ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
     )
-    # sigmoid(x) = (1 + tanh(x / 2)) / 2, so one tanh serves all four gates.
-    halves = np.repeat(np.array([0.5, 0.5, 1, 0.5], np.float32), w_hidden.shape[1])[:, None]
-    joined = halves * np.hstack([w_input, w_hidden, (b_input + b_hidden)[:, None]])
-    hidden = cell = np.zeros((w_hidden.shape[1], inputs[0].shape[1]), dtype=np.float32)
-    states, ones = [], np.ones_like(hidden[:1])
+    # tanh(x) = 2 sigmoid(2 x) - 1, so one exp, which is twice as quick as tanh, serves all four gates.
+    factors = np.repeat(np.array([-1, -1, -2, -1], np.float32), w_hidden.shape[1])[:, None]
+    joined = factors * np.hstack([w_input, w_hidden, (b_input + b_hidden)[:, None]])
+    hidden, cell = np.zeros((2, w_hidden.shape[1], inputs[0].shape[1]), dtype=np.float32)
+    states, ones, gates = [], np.ones_like(hidden[:1]), np.concatenate([hidden] * 4)
     for step in inputs:
-        gates = joined @ np.concatenate([step, hidden, ones])
-        np.tanh(gates, out=gates)
-        write, keep, candidate, show = np.split(gates, 4)
-        cell = 0.5 * ((1 + keep) * cell + (1 + write) * candidate)
-        hidden = (0.5 + 0.5 * show) * np.tanh(cell)
-        states.append(hidden)
+        np.matmul(joined, np.concatenate([step, hidden, ones]), out=gates)
+        write, keep, candidate, show = np.split(logistic_of_minus(gates), 4)
+        cell = keep * cell + write * (2 * candidate - 1)
+        states.append(hidden := show * (2 * logistic_of_minus(-2 * cell) - 1))
     return states
+
+
+def logistic_of_minus(x: np.ndarray) -> np.ndarray:
+    """In place."""
+    np.exp(x, out=x)
+    x += 1
+    return np.reciprocal(x, out=x)

@@ -264,13 +264,11 @@ from coursekit.spec import TrainedResult
 WEIGHTS = {"embeddings": "V d", "W1": "2*d d", "b1": "d", "U": "d 2", "bs": "2"}
 
 # %% tags=["full"]
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import lru_cache
 
 import tensorflow as tf
 
-from coursekit.tensorflow_calls import differentiate, must_trace
+from coursekit.tensorflow_calls import differentiate, must_trace, without_graph_optimizer
 
 ANY_TREE = FlatTree(tf.TensorSpec([None], tf.bool), *[tf.TensorSpec([None], tf.int32)] * 4)
 WIDTH = 3  # The `d` of the walks.
@@ -352,17 +350,6 @@ def call_review_logits(answer: Any, inputs: Inputs) -> Result:
         specs = {name: tf.TensorSpec(array.shape) for name, array in weights.items()}
         must_trace(lambda *arguments: answer(*arguments, walk), specs, ANY_TREE)
     return result
-
-
-@contextmanager
-def without_graph_optimizer() -> Iterator[None]:
-    """Optimising a graph takes longer than the five small runs that it would speed up."""
-    before = tf.config.optimizer.get_experimental_options().get("disable_meta_optimizer", False)
-    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
-    try:
-        yield
-    finally:
-        tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": before})
 
 
 @lru_cache(maxsize=1)

@@ -20,7 +20,7 @@ Cases = Callable[[Rng], list[Inputs]]
 # %% tags=["full"]
 import tensorflow as ops
 
-from coursekit.tensorflow_calls import differentiate, must_trace
+from coursekit.tensorflow_calls import differentiate, must_trace, without_graph_optimizer
 
 FRAMEWORK, DISTRIBUTIONS = "tensorflow", ["tensorflow_probability"]
 constant, total = ops.constant, ops.reduce_sum
@@ -269,16 +269,19 @@ ACTIVATIONS, OWN_FILES = ops.nn, ["vrnn_tensorboard.py"]
 @lru_cache(maxsize=1)
 def traced_unroll(answer: Any) -> Any:
     """One graph for every batch size and length."""
+    # Bound beforehand: as an argument it would be unwrapped, and AutoGraph would convert it after all.
     step, spec = ops.autograph.experimental.do_not_convert(stand_in_step), ops.TensorSpec
-    graph = ops.function(answer).get_concrete_function(
-        step, spec((None, None, 3)), (spec((None, 4)), spec((None, 4))), spec((None, None, 2))
+    graph = ops.function(partial(answer, step)).get_concrete_function(
+        spec((None, None, 3)), (spec((None, 4)), spec((None, 4))), spec((None, None, 2))
     )
-    return lambda _, *tensors: graph(step, *tensors)
+    return lambda _, *tensors: graph(*tensors)
 
 
 def call_unroll(answer: Any, inputs: Inputs) -> Result:
-    # Gradients come from the eager case, since tracing a loop's gradient is slow.
-    return unrolled(answer, inputs) if len(inputs["h"]) == 1 else unrolled(traced_unroll(answer), inputs, wrt=[])
+    if len(inputs["h"]) == 1:  # Gradients come from this eager case, since tracing a loop's gradient is slow.
+        return unrolled(answer, inputs)
+    with without_graph_optimizer():
+        return unrolled(traced_unroll(answer), inputs, wrt=[])
 
 
 def call_loss(answer: Any, inputs: Inputs) -> Result:

@@ -22,7 +22,7 @@ DISGUISED = LONG.replace("running", "acc").replace("answers", "out").replace('"'
 
 def pairs(sources):
     answers = {"predict": {str(at): runs_of(source, True) for at, source in enumerate(sources)}}
-    return [(one.first, one.second) for one in alike(answers)]
+    return [(one.first, one.second) for one in alike(answers.items())]
 
 
 def test_the_same_answer_is_listed_where_it_is_rare_and_not_where_it_is_common():
