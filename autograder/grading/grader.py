@@ -101,6 +101,8 @@ class Grader:
             for one in students.values()
             if one.counting and (one.id in forced or is_due(store, name, self._outline, one))
         ]
+        if is_same_outline := store.outlines.get(name) == self._outline:
+            summary.changes = publish_class(course, store, name)  # Now, while the frameworks are loading.
         graded = self._run_all(waiting, cores) if waiting else ()
         for student, (result, copy) in _with_progress(graded, "Grading", len(waiting)):
             assert student.counting
@@ -113,8 +115,9 @@ class Grader:
                 if change := publish(course, store, name, self._outline, student):
                     summary.changes[student.id] = change
             summary.graded += 1
-        save_outline(store, name, self._outline)
-        summary.changes |= publish_class(course, store, name)
+        if not is_same_outline:
+            save_outline(store, name, self._outline)
+            summary.changes |= publish_class(course, store, name)
         return summary
 
     def _run_all(self, students: list[Student], cores: Cores) -> Iterator[tuple[Student, Graded]]:

@@ -21,22 +21,21 @@ class Unpacker:
     def unpack(self, piece: tuple[Upload, Sequence[Attempt]], is_a_namesake: bool = False) -> Attempt:
         """Takes an upload, with its sender's attempts so far. The attempt is in no batch yet."""
         upload, earlier = piece
-        contents, repairs, refusal, source = dict[str, bytes](), list[str](), "", ""
+        contents, repairs, refusal, source, kept = dict[str, bytes](), list[str](), "", "", None
         try:
             files, source = self._identified(upload.files)
-            contents, repairs = self._as_kept(source, earlier) or choose_files(self.key, files)
+            kept, contents = self._as_kept(source, earlier)
+            contents, repairs = (contents, kept.repairs) if kept else choose_files(self.key, files)
         except CourseError as error:
             refusal = str(error).encode("utf-8", "replace").decode()
-        sender, digests = upload.sender, {name: digest(data) for name, data in contents.items()}
+        sender, digests = upload.sender, kept.files if kept else {name: digest(data) for name, data in contents.items()}
         # The same upload has had the same id in every release, so it keeps its time and marks when it is graded again.
         identity = [sender.handle, sender.upload, upload.time and upload.time.isoformat(), refusal, *digests.values()]
         name = digest(repr(identity + [sender.identity] * is_a_namesake).encode())[:20]
-        for path, data in contents.items():
+        for path, data in () if kept and kept.id == name else contents.items():
             self.files.keep(self.files.attempt_folder(self.key.assignment, name) / path, data)
-        origin = upload.origin.encode("utf-8", "replace").decode()
-        return Attempt(
-            name, sender, origin, 0, 0, digests, upload.time, upload.unreadable_time, refusal, repairs, source
-        )
+        origin, times = upload.origin.encode("utf-8", "replace").decode(), (upload.time, upload.unreadable_time)
+        return Attempt(name, sender, origin, 0, 0, digests, *times, refusal, repairs, source)
 
     def _identified(self, files: list[File]) -> tuple[list[File], str]:
         if len(files) > 1 or not is_zipped(files):
@@ -44,9 +43,9 @@ class Unpacker:
         data = files[0].read()
         return [File(files[0].path, lambda: data)], digest(f"{digest(data)} {self.fingerprint}".encode())[:20]
 
-    def _as_kept(self, source: str, earlier: Sequence[Attempt]) -> tuple[dict[str, bytes], list[str]] | None:
+    def _as_kept(self, source: str, earlier: Sequence[Attempt]) -> tuple[Attempt | None, dict[str, bytes]]:
         """A later download holds nearly all the same zips, and these are not opened again."""
         for attempt in (one for one in earlier if source and one.source == source and not one.refusal):
             if (kept := self.files.read_attempt(self.key.assignment, attempt)).keys() == attempt.files.keys():
-                return kept, attempt.repairs
-        return None
+                return attempt, kept
+        return None, {}

@@ -5,7 +5,6 @@ inherits all of its memory, so it never holds a key, a seed, a solution or a sub
 """
 
 import ctypes
-import gc
 import importlib
 import json
 import os
@@ -29,7 +28,7 @@ from coursekit.loading.statements import study
 from coursekit.running import wire
 from coursekit.running.answers import framework_calls
 from coursekit.running.limits import Limits
-from coursekit.running.worker import silence_standard_streams, work
+from coursekit.running.worker import loading_for_good, silence_standard_streams, work
 
 LONGEST_MESSAGE = 2**16
 REPLY_DESCRIPTOR = 3
@@ -119,13 +118,13 @@ class Server:
             self._send(outcome := self.probe(frameworks))
             if "refusal" in outcome:
                 return
-            for framework in frameworks:
-                framework_calls(framework).prepare_to_fork()
-            for module in ALWAYS_USED:
-                importlib.import_module(module)
-            for source in json.loads((self._root / RELEASED_CELLS).read_bytes()):
-                study(source)
-            gc.freeze()  # Otherwise each child's collector would touch, and so copy, every page.
+            with loading_for_good():
+                for framework in frameworks:
+                    framework_calls(framework).prepare_to_fork()
+                for module in ALWAYS_USED:
+                    importlib.import_module(module)
+                for source in json.loads((self._root / RELEASED_CELLS).read_bytes()):
+                    study(source)
             while True:
                 message, descriptors, _, _ = socket.recv_fds(self._channel, LONGEST_MESSAGE, 1)
                 if not message:

@@ -26,7 +26,7 @@ from coursekit.running.answers import standard_settings
 from coursekit.running.home_rules import follow_the_graders_rules
 from coursekit.running.jobs import OWN_FOLDER, read_job
 from coursekit.running.randomness import seed_everything
-from coursekit.running.worker import READY, CountingSink, silence_standard_streams
+from coursekit.running.worker import READY, CountingSink, loading_for_good, silence_standard_streams
 
 SECONDS, WITH_A_HINT = 4.0, 0.8  # For the search. A known mistake lacks only its line.
 ORPHAN_SECONDS = 30
@@ -43,7 +43,8 @@ def work(replies: BinaryIO, later_requests: Iterable[bytes] = ()) -> None:
     folder = Path.cwd()
     sys.path[:0] = [str(folder), str(folder / OWN_FOLDER)]
     job = read_job(folder)
-    exercises = {exercise.name: exercise for exercise in import_file(folder / "cases.py").ASSIGNMENT.exercises}
+    with loading_for_good():
+        exercises = {one.name: one for one in import_file(folder / "cases.py").ASSIGNMENT.exercises}
     given = {name for statement in Definitions(job.released).statements for name in statement.binds}
     with standard_settings(job.frameworks):
         seed_everything(job.frameworks)

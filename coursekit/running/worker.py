@@ -4,10 +4,13 @@ It sends one line of JSON each for: that it is ready; the fingerprints of each e
 code has run; and the outcomes of every program.
 """
 
+import gc
 import io
 import os
 import sys
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
@@ -53,7 +56,8 @@ def work(replies: BinaryIO) -> None:
         folder = Path.cwd()
         sys.path.insert(0, str(folder))
         job = read_job(folder)
-        exercises = {exercise.name: exercise for exercise in import_file(folder / "cases.py").ASSIGNMENT.exercises}
+        with loading_for_good():
+            exercises = {one.name: one for one in import_file(folder / "cases.py").ASSIGNMENT.exercises}
         for framework in job.frameworks:
             framework_calls(framework).prepare_a_child()
         with standard_settings(job.frameworks):  # Tried out here, where a failure is not taken for an answer's.
@@ -83,6 +87,17 @@ def _reply(outcomes: list[Outcome]) -> bytes:
         return line
     too_large = Failure(LIMIT, "Your answer returned megabytes where a small result is expected. Check its shape.")
     return wire.dumps([to_json(too_large)] * len(outcomes))
+
+
+@contextmanager
+def loading_for_good() -> Iterator[None]:
+    """Collecting garbage takes a quarter of a framework's import, and would make a forked child copy every page."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def silence_standard_streams() -> None:
