@@ -22,6 +22,10 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--every-answer", action="store_true", help="run the notebooks with all answers in tests/answers")
+
+
 @pytest.fixture(scope="session")
 def solution():
     return functools.cache(lambda assignment, edition=FULL: Solution(ROOT / "solutions" / assignment, edition))

@@ -61,7 +61,7 @@ def to_spectrogram(samples: np.ndarray) -> np.ndarray:
 
 def to_columns(frames: np.ndarray) -> np.ndarray:
     """[column, FREQUENCIES] log magnitudes."""
-    logs = np.nan_to_num(frames).reshape(-1, len(BAND_CENTRES)) * SPREAD + CENTRE
+    logs = np.nan_to_num(frames, posinf=1e3, neginf=-1e3).reshape(-1, len(BAND_CENTRES)) * SPREAD + CENTRE
     return np.clip(logs, np.log(FLOOR), 2) @ _TO_FREQUENCIES
 
 

@@ -124,7 +124,7 @@ def test_a_second_run_loads_all_training_and_says_the_same(quick_run, some_data,
 
 
 @every_assignment
-def test_every_correct_answer_runs_the_whole_notebook(released_course, some_data, assignment, tmp_path):
+def test_other_correct_answers_run_the_whole_notebook(released_course, some_data, assignment, tmp_path, pytestconfig):
     source = in_edition((ROOT / "tests" / "answers" / f"{assignment}.py").read_text(encoding="utf-8"), FULL)
     room, statements = Classroom(released_course, assignment), ast.parse(source).body
     labels = {
@@ -133,7 +133,7 @@ def test_every_correct_answer_runs_the_whole_notebook(released_course, some_data
     }
     shared = "".join(f"{ast.unparse(node)}\n" for node in statements if "__" not in getattr(node, "name", ""))
     zipfile.ZipFile(released_course / "handouts" / f"{assignment}.zip").extractall(tmp_path)
-    for choice in range(max(map(len, labels.values()))):
+    for choice in range(max(map(len, labels.values())) if pytestconfig.getoption("every_answer") else 1):
         chosen = {name: nodes[choice] for name, nodes in labels.items() if choice < len(nodes)}
         answers = {name: shared + ast.unparse(node).replace(node.name, name) for name, node in chosen.items()}
         notebook = room.solved(**answers)
