@@ -4,7 +4,6 @@ import html
 import re
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
-from pathlib import Path
 from urllib.parse import unquote
 
 import nh3
@@ -19,7 +18,6 @@ from autograder.grading.harmless import NOT_SHOWN, PICTURES
 from autograder.grading.marking_copy import as_typed
 from coursekit.notebook.markdown import CODE_OR_FORMULA, MARKDOWN, PLACE, WRAPPERS
 
-STYLE = Path(__file__).parent / "static" / "prose.css"
 TAGS = {*WRAPPERS, "br", "hr", "img", "pre", "code", "ul", "ol", "table", "thead", "tbody", "tfoot", "tr"}
 # Any other "<", as in <unk> or a<b, is meant to be read.
 NO_TAG = re.compile(rf"""(?i)<(?!/?(?:{"|".join(TAGS)})(?:\s+[\w-]+\s*=\s*(?:"[^"<]*"|'[^'<]*'|[^\s<>"']+))*\s*/?>)""")

@@ -15,13 +15,13 @@ from coursekit.notebook.files import write_atomically
 Changes = dict[str, Change]  # By student.
 
 
-def publish_class(course: Course, store: Store, assignment: str, cause: str | None = "") -> Changes:
+def publish_class(course: Course, store: Store, assignment: str, cause: str | None = "", anew: bool = False) -> Changes:
     if not (outline := store.outlines.get(assignment)):
         return {}
     with store.transaction():
         students = class_of(store, assignment)
         hand_over(store, assignment, students)
-        changes = {name: publish(course, store, assignment, outline, one, cause) for name, one in students.items()}
+        changes = {at: publish(course, store, assignment, outline, one, cause, anew) for at, one in students.items()}
     return {name: change for name, change in changes.items() if change}
 
 
@@ -40,9 +40,18 @@ def hand_over(store: Store, assignment: str, students: dict[str, Student]) -> No
 
 
 def publish(
-    course: Course, store: Store, assignment: str, outline: Outline, student: Student, cause: str | None = ""
+    course: Course,
+    store: Store,
+    assignment: str,
+    outline: Outline,
+    student: Student,
+    cause: str | None = "",
+    anew: bool = True,
 ) -> Change | None:
-    """Returns what changed for a student who had been graded before. With the cause None, that is no news."""
+    """Returns what changed for a student who had been graded before. With the cause None, that is no news.
+
+    Unless `anew`, rows that already hold these marks are left alone, and so are the messages in them.
+    """
     if not student.counting:
         return None
     book, attempt = Gradebook(store, assignment), student.counting.id
@@ -58,8 +67,10 @@ def publish(
             {one.item.name: one.finding.answer for one in marks},
         )
         shown = Published(student.id, attempt, outline.conditions, entries, answers)
-        messages = {one.item.name: one.finding.message * (one.item.kind != WRITTEN or one.score == 0) for one in marks}
-        book.write(student.name, shown, outline.items, messages)
+        if anew or shown != before:
+            told = {one.item.name: one.finding.message * (one.item.kind != WRITTEN or one.score == 0) for one in marks}
+            book.write(shown, outline.items, told)
+        book.save_student(student.id, student.name)
         copy, path = store.files.marking_copy(assignment, attempt), autograded_path(store.root, assignment, student.id)
         if copy.exists() and ((shown != before and cause is not None) or not path.exists()):
             write_atomically(path, copy.read_bytes())

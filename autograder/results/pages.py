@@ -5,8 +5,8 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from autograder.desk.prose import STYLE
-from coursekit.student.display import with_code
+from autograder.source.course import PACKAGE
+from coursekit.notebook.backquotes import with_code
 
 TEMPLATES = Environment(
     loader=PackageLoader("autograder.results"),
@@ -16,7 +16,7 @@ TEMPLATES = Environment(
     lstrip_blocks=True,
     keep_trailing_newline=True,
 )
-TEMPLATES.globals["prose_style"] = Markup(STYLE.read_text(encoding="utf-8"))
+TEMPLATES.globals["prose_style"] = Markup((PACKAGE / "desk" / "static" / "prose.css").read_text(encoding="utf-8"))
 TEMPLATES.filters["code"] = lambda text: Markup(with_code(text))
 TEMPLATES.filters["points"] = lambda number: "–" if number is None else f"{round(number, 2):g}"
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from autograder.grading.marks import Mark
 from autograder.results.notices import notices
 from autograder.results.pages import render_text
-from autograder.results.similar_answers import similar_answers
+from autograder.results.similar_pairs import similar_pairs
 from autograder.results.totals import Submission, Totals
 from autograder.source.course import Course
 from autograder.store.database import Store
@@ -48,7 +48,7 @@ def write_report(course: Course, store: Store, totals: Totals) -> Path:
         clusters=_groups(graded, EXERCISE, "signature", 2),
         shared_weights=_groups(graded, TRAINED, "signature", 2),
         suspicious=[submission for submission in graded if submission.result and submission.result.suspicious],
-        similar=similar_answers(course, store, totals.assignment, graded),
+        similar=similar_pairs(course, store, totals.assignment, graded),
         changes=_changes(store, totals),
     )
     path = course.root / "reports" / f"{totals.assignment}.html"

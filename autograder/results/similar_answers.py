@@ -1,53 +1,17 @@
-"""The report's pairs of answers that are close to one another or to the solution, side by side."""
+"""Finding the pairs of answers that are close, and the stretches that they share."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import groupby
 
-from autograder.grading.marking_copy import read_marking_copy
-from autograder.releasing.solution_text import SolutionText, current_text
+from autograder.releasing.solution_text import SolutionText
 from autograder.results.likeness import LONGEST_ANSWER, alike, places_of, runs_of
-from autograder.results.totals import Submission
-from autograder.source.cells import grade_id
-from autograder.source.course import Course
-from autograder.source.fingerprint import pages_fingerprint
+from autograder.results.similar_pairs import Pair, Side
 from autograder.source.rubrics import without_rubric
-from autograder.store.database import Store
 
 SOLUTION = "the published solution"
 HIDDEN = re.compile(r"(?ms)^[^\n]*BEGIN SOLUTION.*?END SOLUTION[^\n]*$")
 MOST_SHOWN, MOST_LISTED, MOST_ANSWERS = 30, 300, 6
-Side = list[tuple[str, bool]]  # Stretches of an answer, and whether the other has them too.
-
-
-@dataclass(frozen=True)
-class Pair:
-    first: str
-    second: str
-    score: float
-    items: list[str]
-    answers: dict[str, tuple[Side, Side]]  # Only of the pairs that are most alike.
-
-
-def similar_answers(course: Course, store: Store, assignment: str, graded: Sequence[Submission]) -> list[Pair]:
-    """Worked out again only when the solution, or what someone handed in, has changed."""
-    named = {f"{one.student.id} ({one.student.team})" if one.student.team else one.student.id: one for one in graded}
-    answered = {
-        name: [mark.item.name for mark in one.marks if mark.finding.answer not in ("", "none")]
-        for name, one in named.items()
-    }
-    if not named:
-        return []
-    solution = current_text(course, store, assignment)
-    basis = [pages_fingerprint(), solution, answered, [one.student.counting for one in graded]]
-    if (pairs := store.files.recall(assignment, "similar", basis, list[Pair])) is None:
-        texts = {}
-        for name, one in named.items():
-            cells = read_marking_copy(store.files, assignment, one.student.counting, outputs=False)
-            texts[name] = {grade_id(cell): cell.source for cell in cells if grade_id(cell) in answered[name]}
-        store.files.remember(assignment, "similar", basis, pairs := compare(solution, texts))
-    return pairs
 
 
 def own_runs(solution: SolutionText, item: str, texts: Iterable[str]) -> dict[str, set[int]]:

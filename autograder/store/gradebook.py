@@ -96,12 +96,11 @@ class Gradebook:
             comment = Comment(item.name, now.comment, who=given.who, when=given.when)
             self._store.comments.add(self._assignment, attempt, comment)
 
-    def write(self, name: str, shown: Published, items: Sequence[Item], messages: Mapping[str, str]) -> None:
+    def write(self, shown: Published, items: Sequence[Item], messages: Mapping[str, str]) -> None:
         """Call `take_in` first, in the same transaction."""
         row = self.row_of(shown.student) or self._create(shown.student)
         before = self._store.published.get(self._assignment, row) or shown
         rewritten = dict(before.answers.items() - shown.answers.items()) if before.attempt != shown.attempt else {}
-        self._save_student(shown.student, name)
         cells = self._db.execute("SELECT name, type, id FROM base_cell WHERE notebook_id = ?", (self.notebook_row(),))
         ids = {(cell_name, kind): cell for cell_name, kind, cell in cells}
         grades, comments = [], []
@@ -126,7 +125,7 @@ class Gradebook:
             if owner is None or self.row_of(owner):
                 self._delete(row)
             else:
-                self._save_student(owner, "")
+                self.save_student(owner, "")
                 query = f"UPDATE submitted_assignment SET student_id = ? WHERE id = {SUBMISSION}"
                 self._db.execute(query, (path_id(owner), row))
                 self._store.published.put(self._assignment, row, replace(shown, student=owner))
@@ -158,7 +157,7 @@ class Gradebook:
         )
         return row
 
-    def _save_student(self, student_id: str, name: str) -> None:
+    def save_student(self, student_id: str, name: str) -> None:
         self._db.execute("INSERT OR IGNORE INTO student (id) VALUES (?)", (path_id(student_id),))
         if name:
             query = "UPDATE student SET first_name = ?, last_name = ? WHERE id = ?"

@@ -74,7 +74,7 @@ def _former_figures(
 
 def _differences(course: Course, store: Store, name: str, before: dict[str, Figures]) -> list[str]:
     if not store.is_copy:
-        publish_class(course, store, name)
+        publish_class(course, store, name, anew=True)
     lines = []
     for one in totals_of(course, store, name).submissions:
         if not (attempt := one.student.counting) or attempt.id not in before:

@@ -1,7 +1,5 @@
 """What a student sees of a verdict: HTML in a notebook, plain text in a terminal."""
 
-import html
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
@@ -11,6 +9,7 @@ from IPython.display import display
 from coursekit.judging.comparing import Stage
 from coursekit.judging.key import Key
 from coursekit.judging.verdicts import Verdict
+from coursekit.notebook.backquotes import with_code
 
 # Text keeps the theme's own colour, and these only tint, so that light and dark themes both read well.
 GOOD, BAD, NEUTRAL = "0,158,115", "213,94,0", "128,128,128"
@@ -52,11 +51,6 @@ class Notice:
     def show_for_now(self) -> Callable[["Notice"], None]:
         """Returns what puts another in its place. A terminal cannot, and shows only that one."""
         return display(self, display_id=True).update if get_ipython() else print
-
-
-def with_code(text: str) -> str:
-    """As HTML, in which only backquotes mean anything."""
-    return re.sub(r"`([^`\n]+)`", r"<code>\1</code>", html.escape(text))
 
 
 def symbol(verdict: Verdict) -> str:
