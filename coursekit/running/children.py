@@ -28,6 +28,7 @@ CHILD_ENVIRONMENT = ONE_THREAD | {
     "PYTHONPATH": str(Path(__file__).resolve().parents[2]),
     "PYTHONUSERBASE": site.getuserbase(),
     "PYTHONUTF8": "1",
+    "TENSORFLOW_USE_CUSTOM_CONTRACTION_KERNEL": "0",  # It would be compiled for a child's first, tiny product.
 }
 PRIVATE_FOLDERS = ["HOME", "USERPROFILE", "TMPDIR", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "MPLCONFIGDIR"]
 

@@ -79,4 +79,4 @@ def _sigmoid(a: np.ndarray) -> np.ndarray:
 
 
 def _softplus(a: np.ndarray) -> np.ndarray:
-    return np.maximum(a, 0) + np.log1p(np.exp(-np.abs(a)))
+    return np.maximum(a, 0) + np.log(1 + np.exp(-np.abs(a)))  # log1p is slower, and the floor hides the gain.
