@@ -13,6 +13,7 @@ from autograder.results import feedback, similar_answers
 from autograder.sandbox import executors
 from autograder.store.database import open_store
 from autograder.store.gradebook import Gradebook
+from autograder.workers import usable_cores
 from coursekit.running.children import CHILD_ENVIRONMENT
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Confinement needs Linux.")
@@ -50,7 +51,9 @@ def test_a_zip_that_was_seen_is_opened_again_only_if_its_copy_is_damaged(room):
 def test_worker_processes_take_in_a_download_as_threads_do(room):
     files = {f"s{at}_{100 + at}_{5000 + at}_a.zip": room.zipped(why_bias=f"Reason {at}.") for at in range(12)}
     download = room.download(files | {"late_200_6000_a.zip": b"not a zip"})
-    marks = room.grade(download, "--jobs", "3")
+    with watching(unpacking, "choose_files") as choose, watching(marking_copy, "marking_copy") as make:
+        marks = room.grade(download, "--jobs", "3")
+    assert (choose.called, make.called) == (False, False)  # In this process.
     assert [scores(one) == FULL for one in marks.values()] == [True] * 12 + [False]
     assert "Graded 0 now" in room.course("grade", SAMPLE, download, "--jobs", "1").out
     assert len([*room.root.glob(".course/attempts/*/*")]) == 12
@@ -74,7 +77,9 @@ def test_a_regrade_makes_the_markers_copy_again_only_where_it_would_differ(room)
 def test_feedback_is_written_again_where_a_mark_changed_or_the_page_did(room, monkeypatch):
     room.grade(*(room.hand_in(student) for student in ("ann", "bob", "cy")))
     monkeypatch.setattr(feedback, "PAGES_WORTH_A_PROCESS", 1)
-    by_processes = room.feedback("cy")
+    with watching(feedback, "feedback_page") as page:
+        by_processes = room.feedback("cy")
+    assert page.called == (usable_cores() == 1)
     monkeypatch.setattr(feedback, "PAGES_WORTH_A_PROCESS", 20)
     room.mark("ann", "Say more.", why_outliers=6)
     (room.root / "feedback" / "cy" / SAMPLE / f"{SAMPLE}.html").write_text("lost", encoding="utf-8")

@@ -9,11 +9,13 @@ import sys
 import threading
 import time
 from contextlib import closing
+from unittest import mock
 
 import psutil
 import pytest
 from classroom import BIN, FULL, SAMPLE, environment, npz, scores
 
+from autograder.grading import marking_copy
 from autograder.rehearsal.generated_class import write_zip
 from autograder.sandbox import executors
 from coursekit.running.supervisor import GraderFault
@@ -231,7 +233,8 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_marks(room):
         victim = next(iter(cluster.workers.values())).pid
         killer = threading.Thread(target=lambda: (wait_until(lambda: answer_processes(victim)), os.kill(victim, 9)))
         killer.start()
-        remote = room.grade(room.inbox, "--force", "--scheduler", cluster.scheduler_address)
+        with mock.patch.object(marking_copy, "marking_copy", side_effect=AssertionError("This is a worker's job.")):
+            remote = room.grade(room.inbox, "--force", "--scheduler", cluster.scheduler_address)
         killer.join()
         assert not psutil.pid_exists(victim)
     assert remote == local
