@@ -84,6 +84,10 @@ class Desk:
                     with self._using(assignment) as answers:
                         answers.likeness(question)
 
+    def close(self) -> None:
+        """Waits for the thread that has the store, and lets no other in: closing SQLite under one crashes Python."""
+        self._turn.acquire()
+
     def page(self) -> str:
         assignment, name = request.args.get("a", ""), request.args.get("item", "")
         if not name:

@@ -5,6 +5,7 @@ import logging
 import threading
 import webbrowser
 from collections.abc import Callable
+from contextlib import closing
 from typing import Any
 
 from waitress import create_server
@@ -20,10 +21,11 @@ def serve(desk: Desk, port: int | None, browser: bool, announce: Callable[[str],
     server = _listen(desk, port)
     address = f"http://127.0.0.1:{server.effective_port}/?token={desk.token}"
     announce(address)
-    threading.Thread(target=desk.warm_up, daemon=True).start()
-    if browser:
-        threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
-    server.run()
+    with closing(desk):
+        threading.Thread(target=desk.warm_up, daemon=True).start()
+        if browser:
+            threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+        server.run()
 
 
 def _listen(desk: Desk, port: int | None) -> Any:
