@@ -15,7 +15,7 @@ Signatures = set[tuple[str, ...]]
 
 def departures(cells: Sequence[Cell], released: Sequence[Cell]) -> list[str]:
     """Statements are compared, not text, so moving, splitting and reformatting cells break no rule."""
-    stubs = {cell.id: _stub(cell) for cell in released if cell.role == ANSWER}
+    stubs = {cell.id: cell for cell in released if cell.role == ANSWER}
     own = [_statements(cell, frozenset(stubs)) for cell in cells]
     present = {text for statements in own for text in statements}
     defined = {getattr(one.node, "name", ""): one for cell in cells for one in statements_of(cell.source)}
@@ -39,7 +39,7 @@ def departures(cells: Sequence[Cell], released: Sequence[Cell]) -> list[str]:
             ]
     for name, stub in stubs.items():
         if name in defined:
-            found += _outside_stub(name, *stub, defined[name])
+            found += _outside_stub(name, *_stub(stub), defined[name])
         elif name not in broken:
             found.append(f"`{name}` was renamed or removed.")
     found = list(dict.fromkeys(found))
