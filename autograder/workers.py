@@ -71,6 +71,15 @@ def processes_for(cores: int, pieces: int) -> int:
     return count if HAS_PROCESSES and count > CORES_FOR_THREADS else 0
 
 
+def each_here(
+    task: Task, shared: object, pieces: Iterable[Piece], count: int, in_processes: bool
+) -> Iterator[tuple[Piece, Any]]:
+    """On this machine. The command itself does a piece whose worker was lost."""
+    with (processes if in_processes and HAS_PROCESSES else threads)(count, shared) as workers:
+        for piece, outcome in workers.each(task, pieces):
+            yield piece, task(shared, piece) if outcome is LOST else outcome
+
+
 @contextmanager
 def threads(count: int, shared: object) -> Iterator[Workers]:
     pool = ThreadPoolExecutor(count)

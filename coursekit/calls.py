@@ -32,7 +32,7 @@ def float_inputs(inputs: Inputs) -> list[str]:
 
 def output_weights(position: int, shape: Sequence[int]) -> np.ndarray:
     """Unequal weights for an output: under a plain sum, many wrong gradients equal the right one."""
-    _stream.seed(position)  # Ten times as quick as making another.
+    _stream.seed(position)  # Quicker than making another.
     return np.asarray(_stream.uniform(0.5, 1.5, tuple(shape)), dtype=np.float32)
 
 

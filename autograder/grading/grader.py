@@ -93,7 +93,6 @@ class Grader:
         unpacker = Unpacker(store.files, replace(self._scheme.public, exercises={}), self._scheme.fingerprint)
         taken = take_in(store, unpacker, list(uploads), self._jobs)
         students = class_of(store, name)
-        hand_over(store, name, students)
         summary = Summary([one.id for one in students.values() if any(attempt.id in taken for attempt in one.attempts)])
         forced = set(summary.senders or students) if self._options.force else set()
         waiting = [
@@ -103,6 +102,8 @@ class Grader:
         ]
         if is_same_outline := store.outlines.get(name) == self._outline:
             summary.changes = publish_class(course, store, name)  # Now, while the frameworks are loading.
+        else:
+            hand_over(store, name, students)
         graded = self._run_all(waiting, cores) if waiting else ()
         for student, (result, copy) in _with_progress(graded, "Grading", len(waiting)):
             assert student.counting

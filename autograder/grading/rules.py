@@ -15,7 +15,7 @@ from coursekit.errors import CourseError
 from coursekit.notebook.cells import PARSING
 from coursekit.notebook.editions import CASES
 from coursekit.running import wire
-from coursekit.running.jobs import Limits
+from coursekit.running.limits import Limits
 
 Findings = dict[str, Finding]
 

@@ -11,7 +11,7 @@ from autograder.intake.uploads import Upload
 from autograder.store.database import Store
 from autograder.store.records import Attempt, Sender
 from autograder.store.term import GRADESCOPE, Teams
-from autograder.workers import LOST, processes, processes_for, threads
+from autograder.workers import each_here, processes_for
 
 
 def take_in(store: Store, unpacker: Unpacker, uploads: Sequence[Upload], cores: int) -> set[str]:
@@ -48,9 +48,9 @@ def _unpack_all(unpacker: Unpacker, uploads: Sequence[Upload], known: list[Attem
     for attempt in known:
         by_sender[attempt.sender.identity].append(attempt)
     pieces, many = [(one, by_sender[one.sender.identity]) for one in uploads], processes_for(cores, len(uploads))
-    with processes(many, unpacker) if many else threads(cores, unpacker) as workers:
-        found = {id(piece): attempt for piece, attempt in workers.each(Unpacker.unpack, pieces)}
-    return [unpacker.unpack(piece) if found[id(piece)] is LOST else found[id(piece)] for piece in pieces]
+    unpacked = each_here(Unpacker.unpack, unpacker, pieces, many or cores, in_processes=bool(many))
+    found = {id(piece): attempt for piece, attempt in unpacked}
+    return [found[id(piece)] for piece in pieces]
 
 
 def _keep_teams(store: Store, assignment: str, named: dict[str, tuple[str, Sender] | None]) -> None:

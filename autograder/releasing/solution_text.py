@@ -5,7 +5,7 @@ import msgspec
 from autograder.source.course import Course
 from autograder.source.fingerprint import current_fingerprint
 from autograder.source.rubrics import Rubric
-from autograder.source.solution import Solution, solution_of
+from autograder.source.solution import solution_of
 from autograder.store.database import Store
 from coursekit.notebook.template import Question
 
@@ -17,15 +17,12 @@ class SolutionText(msgspec.Struct, frozen=True):
     rubrics: dict[str, Rubric]
 
 
-def text_of(solution: Solution) -> SolutionText:
-    return SolutionText(solution.name, solution.answers, solution.questions, solution.rubrics)
-
-
 def current_text(course: Course, store: Store, assignment: str) -> SolutionText:
     """It is kept beside the keys, and read again when the solution has changed."""
     basis = current_fingerprint(course, assignment, None)
     if not (text := store.files.recall(assignment, "text", basis, SolutionText)):
-        text = text_of(solution_of(course, assignment))
+        solution = solution_of(course, assignment)
+        text = SolutionText(solution.name, solution.answers, solution.questions, solution.rubrics)
         if basis == current_fingerprint(course, assignment, None):  # Unless it was edited meanwhile.
             store.files.remember(assignment, "text", basis, text)
     return text

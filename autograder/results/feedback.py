@@ -16,7 +16,7 @@ from autograder.source.fingerprint import pages_fingerprint
 from autograder.store.database import Store
 from autograder.store.files import Files, digest
 from autograder.store.gradebook import feedback_path, path_id
-from autograder.workers import HAS_PROCESSES, LOST, processes, threads, usable_cores
+from autograder.workers import each_here, usable_cores
 from coursekit.notebook.files import write_atomically
 
 PAGES_WORTH_A_PROCESS = 20
@@ -40,11 +40,8 @@ def write_feedback(course: Course, store: Store, totals: Totals, students: str =
     written = files.recall(name, "feedback", basis, dict[str, str]) or {}
     due = [one for one in chosen if one.result and written.get(one.student.id) != state(one)]
     count = min(usable_cores(), len(due) // PAGES_WORTH_A_PROCESS)
-    with (processes if count > 1 and HAS_PROCESSES else threads)(max(count, 1), (course, files, shared)) as workers:
-        for one, outcome in workers.each(_write_page, due):
-            if outcome is LOST:
-                _write_page((course, files, shared), one)
-            written[one.student.id] = state(one)
+    for one, _ in each_here(_write_page, (course, files, shared), due, max(count, 1), in_processes=count > 1):
+        written[one.student.id] = state(one)
     files.remember(name, "feedback", basis, written)
     return list(paths.values())
 

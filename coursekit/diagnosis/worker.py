@@ -20,13 +20,12 @@ from coursekit.judging.key import ExerciseKey, read_exercise
 from coursekit.loading.definitions import Definitions
 from coursekit.loading.programs import orders_of, programs_for
 from coursekit.notebook.cells import Cell
-from coursekit.notebook.files import import_file
 from coursekit.running import wire
 from coursekit.running.answers import standard_settings
 from coursekit.running.home_rules import follow_the_graders_rules
 from coursekit.running.jobs import OWN_FOLDER, read_job
 from coursekit.running.randomness import seed_everything
-from coursekit.running.worker import READY, CountingSink, loading_for_good, silence_standard_streams
+from coursekit.running.worker import READY, CountingSink, load_exercises, silence_standard_streams
 
 SECONDS, WITH_A_HINT = 4.0, 0.8  # For the search. A known mistake lacks only its line.
 ORPHAN_SECONDS = 30
@@ -43,8 +42,7 @@ def work(replies: BinaryIO, later_requests: Iterable[bytes] = ()) -> None:
     folder = Path.cwd()
     sys.path[:0] = [str(folder), str(folder / OWN_FOLDER)]
     job = read_job(folder)
-    with loading_for_good():
-        exercises = {one.name: one for one in import_file(folder / "cases.py").ASSIGNMENT.exercises}
+    exercises = load_exercises(folder)
     given = {name for statement in Definitions(job.released).statements for name in statement.binds}
     with standard_settings(job.frameworks):
         seed_everything(job.frameworks)

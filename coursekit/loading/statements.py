@@ -27,7 +27,7 @@ class Statement:
 
     def at(self, position: int) -> "Statement":
         """The same in a notebook's order, with all that is already known of it."""
-        placed = object.__new__(Statement)  # `copy.copy` takes five times as long, for each of hundreds.
+        placed = object.__new__(Statement)  # `copy.copy` is slower, for each of hundreds.
         placed.__dict__ = vars(self) | {"position": position}
         return placed
 

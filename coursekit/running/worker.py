@@ -24,6 +24,7 @@ from coursekit.running.jobs import OWN_FOLDER, read_job
 from coursekit.running.loops import report_stacks
 from coursekit.running.outcomes import Outcome, to_json
 from coursekit.running.randomness import seed_everything
+from coursekit.spec import Exercise
 
 READY = "ready"
 LONGEST_REPLY = 4 * 2**20
@@ -56,8 +57,7 @@ def work(replies: BinaryIO) -> None:
         folder = Path.cwd()
         sys.path.insert(0, str(folder))
         job = read_job(folder)
-        with loading_for_good():
-            exercises = {one.name: one for one in import_file(folder / "cases.py").ASSIGNMENT.exercises}
+        exercises = load_exercises(folder)
         for framework in job.frameworks:
             framework_calls(framework).prepare_a_child()
         with standard_settings(job.frameworks):  # Tried out here, where a failure is not taken for an answer's.
@@ -87,6 +87,11 @@ def _reply(outcomes: list[Outcome]) -> bytes:
         return line
     too_large = Failure(LIMIT, "Your answer returned megabytes where a small result is expected. Check its shape.")
     return wire.dumps([to_json(too_large)] * len(outcomes))
+
+
+def load_exercises(folder: Path) -> dict[str, Exercise]:
+    with loading_for_good():
+        return {one.name: one for one in import_file(folder / "cases.py").ASSIGNMENT.exercises}
 
 
 @contextmanager
