@@ -58,8 +58,8 @@ def spawn(scratch: Path, module: str = "coursekit.running.worker") -> Child:
     )
 
     def stop() -> int:
-        with suppress(psutil.Error):
-            for descendant in psutil.Process(process.pid).children(recursive=True):
+        for descendant in _descendants(process.pid):
+            with suppress(psutil.Error):
                 descendant.kill()
         process.kill()
         with suppress(OSError):
@@ -68,6 +68,12 @@ def spawn(scratch: Path, module: str = "coursekit.running.worker") -> Child:
 
     assert process.stdout
     return Child(process.pid, process.stdout, stop, requests=process.stdin)
+
+
+def _descendants(pid: int) -> list[psutil.Process]:
+    with suppress(psutil.Error):
+        return psutil.Process(pid).children(recursive=True)
+    return []
 
 
 class Replies:

@@ -58,8 +58,11 @@ class Meter:
         # Only Linux tells a waiting process from a sleeping one; elsewhere all time counts.
         if not self._process or not psutil.LINUX:
             return False
-        threads = [psutil.Process(thread.id) for thread in self._process.threads()[: self._limits.threads]]
-        return any(thread.status() == psutil.STATUS_RUNNING for thread in threads)
+        for thread in self._process.threads()[: self._limits.threads]:
+            with suppress(psutil.NoSuchProcess):  # It has ended since, and the others still count.
+                if psutil.Process(thread.id).status() == psutil.STATUS_RUNNING:
+                    return True
+        return False
 
     def _too_much_on_disk(self) -> bool:
         size = 0

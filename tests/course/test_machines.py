@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -112,6 +113,8 @@ def test_ctrl_c_gives_one_line_and_loses_nothing(room, command, moment):
     errors = process.communicate(timeout=60)[1].splitlines()
     assert (process.returncode, errors[-1][:11], "Traceback" in str(errors)) == (130, "Interrupted", False)
     assert len(errors) == 1 or "mark" in command  # A server logs as it starts.
-    assert [one for one in psutil.wait_procs(family, timeout=20)[1] if one.status() != psutil.STATUS_ZOMBIE] == []
+    for one in psutil.wait_procs(family, timeout=20)[1]:
+        with suppress(psutil.NoSuchProcess):
+            assert one.status() == psutil.STATUS_ZOMBIE
     if "grade" in command:
         assert scores(room.grade(room.inbox)["ann"]) == FULL

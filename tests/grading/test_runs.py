@@ -8,7 +8,7 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from unittest import mock
 
 import psutil
@@ -36,8 +36,9 @@ def stored(room):
 
 def wait_until(condition):
     for _ in range(3000):
-        if found := condition():
-            return found
+        with suppress(psutil.NoSuchProcess):  # One ended while the condition looked at it.
+            if found := condition():
+                return found
         time.sleep(0.02)
     raise AssertionError("It never happened.")
 
