@@ -6,8 +6,8 @@ from itertools import groupby
 
 from autograder.releasing.solution_text import SolutionText
 from autograder.results.likeness import LONGEST_ANSWER, alike, places_of, runs_of
-from autograder.results.similar_pairs import Pair, Side
 from autograder.source.rubrics import without_rubric
+from autograder.store.records import Pair, Side
 
 SOLUTION = "the published solution"
 HIDDEN = re.compile(r"(?ms)^[^\n]*BEGIN SOLUTION.*?END SOLUTION[^\n]*$")

@@ -1,24 +1,13 @@
 """The report's pairs of answers that are close to one another or to the solution."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from autograder.releasing.solution_text import current_text
 from autograder.results.totals import Submission
 from autograder.source.course import Course
 from autograder.source.fingerprint import pages_fingerprint
 from autograder.store.database import Store
-
-Side = list[tuple[str, bool]]  # Stretches of an answer, and whether the other has them too.
-
-
-@dataclass(frozen=True)
-class Pair:
-    first: str
-    second: str
-    score: float
-    items: list[str]
-    answers: dict[str, tuple[Side, Side]]  # Only of the pairs that are most alike.
+from autograder.store.records import Pair
 
 
 def similar_pairs(course: Course, store: Store, assignment: str, graded: Sequence[Submission]) -> list[Pair]:

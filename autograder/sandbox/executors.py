@@ -68,7 +68,7 @@ def cluster_cores(hidden: Path | None, address: str) -> Iterator[Cores]:
 
 @contextmanager
 def _taking_turns(children: int, shared: object, run: Runner) -> Iterator[Workers]:
-    """One thread more than children, so that no core idles while a result is put together."""
+    """Two threads more than children, so that no core idles while weights are measured or a result is put together."""
     turns, is_over = threading.Semaphore(children), threading.Event()
 
     def run_in_turn(job: Job) -> dict[str, Any]:
@@ -77,7 +77,7 @@ def _taking_turns(children: int, shared: object, run: Runner) -> Iterator[Worker
                 raise CourseError("Grading was stopped.")
             return run(job)
 
-    with threads(children + 1, (shared, run_in_turn)) as workers:
+    with threads(children + 2, (shared, run_in_turn)) as workers:
         try:
             yield workers
         finally:

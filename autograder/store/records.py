@@ -156,6 +156,19 @@ class Published(Record, frozen=True):
     answers: dict[str, str]
 
 
+Side = list[tuple[str, bool]]  # Stretches of an answer, and whether the other has them too.
+
+
+class Pair(Record, frozen=True):
+    """Of hand-ins with similar answers."""
+
+    first: str
+    second: str
+    score: float
+    items: list[str]
+    answers: dict[str, tuple[Side, Side]]  # Only of the pairs that are most alike.
+
+
 # What people did. These are only ever appended, and the latest counts.
 
 

@@ -129,8 +129,8 @@ def _compare_output(key: ExerciseKey, expected: Any, got: Any, axes: str = "") -
     if array.size and expected.dtype.kind != "f" and array.dtype.kind == "f":
         wanted = "booleans" if expected.dtype.kind == "b" else "integers"
         return Difference(Stage.SHAPE, f"expected {wanted}, got {array.dtype}.")
-    wrong = ~_close(key, expected, array)
-    if not wrong.any():
+    is_identical = array.dtype == expected.dtype and array.tobytes() == expected.tobytes()  # Common, and quick to see.
+    if is_identical or not (wrong := ~_close(key, expected, array)).any():
         return Difference(Stage.PASSED)
     infinite = wrong & ~np.isfinite(array)
     stage, wrong = (Stage.FINITE, infinite) if infinite.any() else (Stage.VALUES, wrong)

@@ -30,13 +30,10 @@ def departures(cells: Sequence[Cell], released: Sequence[Cell]) -> list[str]:
     found = [_describe(node, "changed or removed") for text, node in provided.items() if text not in present]
     whole_cells = [set(_statements(cell)) for cell in released if cell.role not in (ANSWER, SETTINGS)]
     for statements in own:
+        added = [node for text, node in statements.items() if text not in provided and text not in free]
         # A short provided cell, such as a `check`, may well have been copied into an added one.
-        if any(len(whole) > 1 and whole <= statements.keys() for whole in whole_cells):
-            found += [
-                _describe(node, "added to a provided cell")
-                for text, node in statements.items()
-                if text not in provided and text not in free
-            ]
+        if added and any(len(whole) > 1 and whole <= statements.keys() for whole in whole_cells):
+            found += [_describe(node, "added to a provided cell") for node in added]
     for name, stub in stubs.items():
         if name in defined:
             found += _outside_stub(name, *_stub(stub), defined[name])

@@ -139,7 +139,7 @@ def test_the_same_code_is_not_run_for_every_student(room, ran):
     room.hand_in("t", predict="def predict(x, w, b): return x @ w")
     marks = room.grade(room.inbox, "--jobs", "1", "--no-hints")
     assert [scores(one) == FULL for one in marks.values()] == [True] * 8 + [False]
-    assert ran.count("absolute_error") <= 3  # The first two are under way together.
+    assert ran.count("absolute_error") <= 4  # The first three are under way together.
 
 
 def test_workers_that_die_or_lack_the_data_cost_no_mark(room):
