@@ -1,6 +1,7 @@
 """Where the student's values part from the solution's: the first expression whose replacement mends the result."""
 
 import ast
+import re
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,6 +12,8 @@ from coursekit.diagnosis.relations import relation, sentence, sizes_in
 from coursekit.diagnosis.subject import Line, Subject
 from coursekit.diagnosis.watching import Site, Watcher, are_equal, is_among
 from coursekit.judging.comparing import Stage
+
+WRITTEN_INFINITY = re.compile(r"-?(\w+\.inf|float\('-?inf'\))")  # As a search for a minimum starts with.
 
 
 @dataclass(frozen=True)
@@ -72,6 +75,7 @@ class Trace:
             # Another value for one that is right, or for an array that is yet to be filled, mends only by chance.
             if (
                 not series
+                or WRITTEN_INFINITY.fullmatch(ast.unparse(site.node))
                 or site in self._right
                 and not site.handed_to
                 or _names(site.within, ast.Store) & filled

@@ -80,6 +80,12 @@ to_frames_cases = drawn(
 )
 
 
+def silent_frames(rng: Rng) -> list[Inputs]:
+    case = to_frames_cases(rng)[-2]
+    case["x"][:, : case["frame"]] = 0
+    return [case]
+
+
 def call_to_frames(answer: Callable[..., Any], inputs: Inputs) -> Result:
     x = torch.tensor(inputs["x"])
     values = name_outputs(answer(x, torch.tensor(inputs["lengths"]), inputs["frame"]), ("frames", "steps"))
@@ -111,12 +117,9 @@ def module_inputs(axes: dict[str, str]) -> dict[str, Any]:
     return {name: size(name) for name in WIDTHS} | {"weights": {name: normal(axes[name], 0.7) for name in axes}}
 
 
-encoder_cases = drawn(
-    padded("frame hidden latent", ([1], 1, 2, 3, 1), ([2, 1], 3, 1, 4, 5), ([2, 4, 1], 4, 2, 5, 6)),
-    frames="batch time frame",
-    steps=lengths_of,
-    **module_inputs(ENCODER),
-)
+def encoder_cases(*rows: Sequence[Any]) -> Cases:
+    table = padded("frame hidden latent", *rows)
+    return drawn(table, frames="batch time frame", steps=lengths_of, **module_inputs(ENCODER))
 
 
 def call_encoder(answer: Callable[..., Any], inputs: Inputs) -> Result:
@@ -189,6 +192,10 @@ sequence_nll_cases = drawn(BATCHES, x="batch time", mu="batch time", sigma=posit
 anomaly_scores_cases = drawn(BATCHES, x="batch time", mu="batch time", lengths=lengths_of)
 vae_kl_cases = drawn(sizes("batch latent", (1, 1), (2, 3), (5, 4)), mu="batch latent", sigma=positive("batch latent"))
 noisy_pairs_cases = drawn(padded("", ([2], 2), ([1, 3], 3), *LENGTHS[2:]), **BATCH, noise="batch time")
+
+
+def narrow_gaussians(rng: Rng) -> list[Inputs]:
+    return [{"mu": noise(rng, 2, 60), "sigma": 0.1 * positive("2 60")(rng, {})}]
 
 
 def spread_out(rng: Rng, rows: int, columns: int) -> np.ndarray:
@@ -397,13 +404,17 @@ def macro_f1_cases(rng: Rng) -> list[Inputs]:
     return cases
 
 
-latent_walk_cases = drawn(sizes("latent count", (1, 2), (2, 3), (4, 6)), a="latent", b="latent", count=size("count"))
-cut_beat_cases = drawn(
-    sizes("position offset length", (4, 0, 4), (5, 2, 5), (6, 0, 3), (3, 1, 1), (4, 3, 9), (11, 4, 7)),
-    beat="position",
-    offset=size("offset"),
-    length=size("length"),
-)
+def latent_walk_cases(*rows: tuple[int, int]) -> Cases:
+    return drawn(sizes("latent count", *rows), a="latent", b="latent", count=size("count"))
+
+
+def cut_beat_cases(*rows: tuple[int, int, int]) -> Cases:
+    return drawn(sizes("position offset length", *rows), beat="position", offset=size("offset"), length=size("length"))
+
+
+def exactly(count: str, cases: Cases) -> tuple[Rule]:
+    """For sizes at which adding up a rounded step gives one too many."""
+    return (Rule(f"There are exactly {count}, whatever the rounding.", "a spacing that is inexact", cases),)
 
 
 def best_shift_cases(rng: Rng) -> list[Inputs]:
@@ -445,6 +456,11 @@ def tied_scores(rng: Rng) -> list[Inputs]:
     return [{"scores": scores, "is_anomaly": np.array(flags, dtype=bool)}]
 
 
+def close_scores(rng: Rng) -> list[Inputs]:
+    scores = (rng.uniform(0.5, 0.9) + 1e-6 * rng.permutation(4)).astype(np.float32)
+    return [{"scores": scores, "is_anomaly": np.array([True, False, False, True])}]
+
+
 SERIES = "batch time"
 EXERCISES = (
     Exercise(
@@ -459,9 +475,21 @@ EXERCISES = (
         to_frames_cases,
         call_to_frames,
         {"frames": "batch step frame", "steps": "batch"},
-        rules=with_zeros(to_frames_cases),
+        rules=(
+            *with_zeros(to_frames_cases),
+            Rule("A frame counts even if all of its real values are 0.", "a real frame of zeros", silent_frames),
+        ),
     ),
-    Exercise("Encoder", encoder_cases, call_encoder, {"z": "batch latent"}),
+    Exercise(
+        "Encoder",
+        encoder_cases(([1], 1, 2, 3, 1), ([2, 1], 3, 1, 4, 5), ([2, 4, 1], 4, 2, 5, 6)),
+        call_encoder,
+        {"z": "batch latent"},
+        # Neither way of sorting these lengths is its own inverse.
+        rules=(
+            Rule("The latent vectors come in the order of the series.", "", encoder_cases(([2, 4, 1, 3], 4, 2, 3, 2))),
+        ),
+    ),
     Exercise(
         "Decoder",
         decoder_cases((1, 1, 2, 3, 1), (2, 6, 1, 4, 3), (4, 7, 2, 5, 3)),
@@ -501,7 +529,12 @@ EXERCISES = (
         partial(values_of, outputs=("inputs", "targets", "lengths")),
         {"inputs": "batch longest", "targets": "batch longest", "lengths": "batch"},
     ),
-    Exercise("vae_kl", vae_kl_cases, differentiate),
+    Exercise(
+        "vae_kl",
+        vae_kl_cases,
+        differentiate,
+        rules=(Rule("The result stays finite for 60 narrow coordinates.", "60 narrow coordinates", narrow_gaussians),),
+    ),
     Exercise(
         "encode_all",
         encode_all_cases((1, 4), (12, 4), (13, 5)),
@@ -509,10 +542,17 @@ EXERCISES = (
         {"latents": "series latent"},
         rules=(
             Rule("No batch has more than `batch_size` series, however many there are.", "", encode_all_cases((11, 2))),
+            Rule("That holds if only one is left over, too.", "one series left over", encode_all_cases((9, 4))),
         ),
     ),
     Exercise("fit_pca", fit_pca_cases, call_fit_pca, {"mean": "feature", "components": "k feature"}),
-    Exercise("latent_walk", latent_walk_cases, values_of, {"result": "count latent"}),
+    Exercise(
+        "latent_walk",
+        latent_walk_cases((1, 2), (2, 3), (4, 6)),
+        values_of,
+        {"result": "count latent"},
+        rules=exactly("`count` points", latent_walk_cases((2, 7))),
+    ),
     Exercise(
         "kmeans_step",
         kmeans_step_cases,
@@ -522,7 +562,13 @@ EXERCISES = (
     ),
     Exercise("linear_probe", linear_probe_cases, call_linear_probe, {"predictions": "test"}),
     Exercise("macro_f1", macro_f1_cases, call_numpy),
-    Exercise("cut_beat", cut_beat_cases, call_numpy, {"result": "length"}),
+    Exercise(
+        "cut_beat",
+        cut_beat_cases((4, 0, 4), (5, 2, 5), (6, 0, 3), (3, 1, 1), (4, 3, 9), (11, 4, 7)),
+        call_numpy,
+        {"result": "length"},
+        rules=exactly("`length` values", cut_beat_cases((11, 0, 15))),
+    ),
     Exercise("best_shift", best_shift_cases, call_numpy),
     Exercise(
         "anomaly_scores",
@@ -538,7 +584,10 @@ EXERCISES = (
         partial(call_numpy, outputs=("false-positive rates", "true-positive rates")),
         {"false-positive rates": "point", "true-positive rates": "point"},
         extra_credit=True,
-        rules=(Rule("Each distinct score gives one point, however the ties are ordered.", "tied scores", tied_scores),),
+        rules=(
+            Rule("Each distinct score gives one point, however the ties are ordered.", "tied scores", tied_scores),
+            Rule("Scores that are merely close are not tied.", "scores that are nearly equal", close_scores),
+        ),
     ),
 )
 

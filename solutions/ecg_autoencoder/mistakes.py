@@ -68,6 +68,12 @@ MISTAKES = (
         "Your frames hold values that lie far apart in time. Which axis runs fastest in a reshape?",
     ),
     Mistake(
+        "to_frames",
+        "frames of zeros not counted",
+        {"(lengths + frame - 1) // frame": "(frames != 0).any(dim=2).sum(dim=1)"},
+        "You tell real frames by their values. A signal can be 0 for a whole frame, and still go on.",
+    ),
+    Mistake(
         "Encoder",
         "state read at the padded end",
         {LAST_STATE: "outputs[:, -1]"},
@@ -109,6 +115,12 @@ MISTAKES = (
         "no dropout",
         {" dropout=dropout,": ""},
         "Your latent vectors are right, but the LSTM was never told about `dropout`.",
+    ),
+    Mistake(
+        "Encoder",
+        "sorted, and not sorted back",
+        {"to_latent(last)": "to_latent(last[order := steps.argsort(descending=True)][order])"},
+        "Series get one another's latent vectors. Does doing a sort's shuffle again really undo it?",
     ),
     Mistake(
         "Decoder",
@@ -382,6 +394,15 @@ MISTAKES = (
         "This is twice the divergence. `marginal_penalty` doubles it, and this function does not.",
     ),
     Mistake(
+        "vae_kl",
+        "logarithm of a product",
+        {
+            " - variance.log() - 1)": " - 1)",
+            "terms.sum(dim=1).mean()": "(terms.sum(dim=1) - 0.5 * variance.prod(dim=1).log()).mean()",
+        },
+        "Many small numbers multiply to 0 in float32, and the logarithm then comes too late.",
+    ),
+    Mistake(
         "encode_all",
         "dropout left on",
         {"    model.eval()\n": ""},
@@ -398,6 +419,12 @@ MISTAKES = (
         "last batch dropped",
         {BATCHES: f"{BATCHES}[: max(1, len(x) // batch_size)]"},
         "The series that do not fill a last whole batch are missing.",
+    ),
+    Mistake(
+        "encode_all",
+        "number of batches rounded",
+        {".split(batch_size)": ".tensor_split(max(1, round(len(x) / batch_size)))"},
+        "The series that are left over join other batches, which then grow past the limit.",
     ),
     Mistake(
         "fit_pca",
@@ -446,6 +473,12 @@ MISTAKES = (
         "b taken for a direction",
         {"(1 - t) * a": "a"},
         "You use b as the direction to walk in. It is the place to arrive at.",
+    ),
+    Mistake(
+        "latent_walk",
+        "a rounded step added up",
+        {"torch.linspace(0, 1, count)": "torch.arange(0, 1 + 1 / (count - 1), 1 / (count - 1))"},
+        "With a fractional step, rounding decides how many points there are. Let a whole number decide.",
     ),
     Mistake(
         "kmeans_step",
@@ -568,6 +601,12 @@ MISTAKES = (
         "You read only whole positions. A stride may end between two values.",
     ),
     Mistake(
+        "cut_beat",
+        "a rounded step added up",
+        {"np.arange(length) * period / length": "np.arange(0, period, period / length)"},
+        "With a fractional step, rounding decides how many values there are. Let a whole number decide.",
+    ),
+    Mistake(
         "best_shift",
         "opposite direction",
         {"positions[None, :] - positions[:, None]": "(positions[None, :] + positions[:, None]) % len(series)"},
@@ -647,5 +686,14 @@ MISTAKES = (
             "alarms[:, is_anomaly].mean": "(alarms & is_anomaly).mean",
         },
         "Your rates are shares of all beats. Each should be a share of its own group.",
+    ),
+    Mistake(
+        "roc_points",
+        "close scores taken for ties",
+        {
+            "    alarms = ": "    apart = ~np.isclose(thresholds[:-1], thresholds[1:])\n"
+            "    thresholds = thresholds[np.append(apart, True)]\n    alarms = "
+        },
+        "Scores that differ only a little share a point here, though a threshold could lie between them.",
     ),
 )

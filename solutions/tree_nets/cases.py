@@ -86,9 +86,13 @@ def equal_phrases(rng: Rng) -> list[Inputs]:
 
 
 def call_post_order(answer: Any, inputs: Inputs) -> Result:
-    nodes = name_outputs(answer(parse(inputs["tree"])), ["nodes"])["nodes"]
+    nodes = name_outputs(answer(root := parse(inputs["tree"])), ["nodes"])["nodes"]
     if not isinstance(nodes, list | tuple) or not all(isinstance(node, Tree) for node in nodes):
         raise RuleBroken("Your answer must return one flat list of `Tree` nodes.")
+    if inputs.get("with copies noticed") and not {*nodes} <= {root, root.left, root.right}:
+        raise RuleBroken(
+            "Your list holds copies. Later code tells nodes apart by identity, so it needs the tree's own."
+        )
     return Result({"phrases of the nodes": [" ".join(node.words) for node in nodes]})
 
 
@@ -200,7 +204,8 @@ def call_train_step(answer: Any, inputs: Inputs) -> Result:
     model = torch.nn.Linear(3, 2, dtype=torch.float64)
     before = {"weight": torch.tensor(inputs["weight"]).double(), "bias": torch.zeros(2).double()}
     model.load_state_dict(before)
-    optimizer = torch.optim.SGD(model.parameters(), lr=0.01, momentum=0.9)
+    groups = [[model.bias], [model.weight]] if inputs.get("in two groups") else [[model.weight, model.bias]]
+    optimizer = torch.optim.SGD([{"params": group} for group in groups], lr=0.01, momentum=0.9)
     x = torch.tensor(inputs["x"]).double()
     compute_loss = Counted("compute_loss", lambda: (model(x) - 1).abs().mean())
     steps = (answer(model, optimizer, compute_loss, inputs["max_norm"]) for _ in range(inputs["steps"]))
@@ -213,6 +218,16 @@ def call_train_step(answer: Any, inputs: Inputs) -> Result:
 
 
 SEPARATE = Rule("Equal phrases are separate nodes, and each is listed.", "a phrase that occurs twice", equal_phrases)
+NO_COPIES = Rule(
+    "A copy of a node is another node, even that of a leaf.",
+    "which objects it returns",
+    lambda rng: [post_order_cases(rng)[1] | {"with copies noticed": True}],
+)
+TWO_GROUPS = Rule(
+    "The optimizer may hold the parameters in several groups.",
+    "an optimizer with two groups",
+    lambda rng: [STEP_CASES(rng)[-1] | {"in two groups": True}],
+)
 AS_IT_IS = Rule(
     "Every token counts as it is, punctuation and capitals too, and the ids have no gaps.",
     "tokens that are not plain words",
@@ -226,7 +241,7 @@ SINGLE_STATES = Rule(
 NET_CASES = drawn(NET_SIZES, **NET, left="batch d", right="batch d", weights=PARAMETERS)
 WALK_CASES = trees_with(embeddings="7 4")
 EXERCISES: tuple[Exercise, ...] = (
-    Exercise("post_order", post_order_cases, call_post_order, rules=(SEPARATE,)),
+    Exercise("post_order", post_order_cases, call_post_order, rules=(SEPARATE, NO_COPIES)),
     Exercise("build_vocabulary", vocabulary_cases, call_vocabulary, rules=(AS_IT_IS,)),
     Exercise("flatten", flatten_cases, call_flatten, dict.fromkeys(FlatTree._fields, "node")),
     Exercise("TreeNet", NET_CASES, call_tree_net, {"parents": "*batch d"}, rules=(SINGLE_STATES,)),
@@ -249,7 +264,7 @@ EXERCISES: tuple[Exercise, ...] = (
         STEP_CASES,
         call_train_step,
         atol=1e-6,
-        rules=(counting("The loss is computed once a step.", STEP_CASES),),
+        rules=(counting("The loss is computed once a step.", STEP_CASES), TWO_GROUPS),
     ),
 )
 FRAMEWORKS: tuple[str, ...] = ("torch",)
@@ -396,10 +411,15 @@ WATCHED = Rule(
 )
 PAIRS = drawn(sizes("batch d", (1, 2), (7, 5)), left="batch d", right="batch d", W1="2*d d", b1="d")
 ROWS = drawn(sizes("node d", (1, 3), (9, 4)), states="node d", U="d 2", bs="2")
+UNCLIPPED = Rule(
+    "Logits may be in the hundreds, and stay as they are.",
+    "huge logits",
+    lambda rng: [(case := ROWS(rng)[-1]) | {"bs": case["bs"] + np.array([200, -200], np.float32)}],
+)
 EXERCISES += (
     Exercise("embed", embed_cases, call_embed, {"vectors": "node d"}),
     Exercise("compose", PAIRS, partial(differentiate, outputs=["parents"]), {"parents": "batch d"}),
-    Exercise("project", ROWS, partial(differentiate, outputs=["logits"]), {"logits": "node class"}),
+    Exercise("project", ROWS, partial(differentiate, outputs=["logits"]), {"logits": "node class"}, rules=(UNCLIPPED,)),
     Exercise(
         "tree_loss",
         penalised(labelled_logits, (0.0, 0.5, 0.25, 0.125), (1, 1, 1, 1)),
@@ -473,6 +493,12 @@ def backprop_cases(rng: Rng) -> list[Inputs]:
     return cases
 
 
+def neutral_nodes(rng: Rng) -> list[Inputs]:
+    case = backprop_cases(rng)[-1]
+    case["own"][:-1:2] = case["own"][-2] = 0
+    return [case]
+
+
 def call_backprop(answer: Any, inputs: Inputs) -> Result:
     returned = answer(as_flat_tree(inputs), inputs["states"], inputs["own"], inputs["W1"], 7)
     return Result(name_outputs(returned, list(GRADIENTS)))
@@ -520,7 +546,7 @@ def node_heights_cases(rng: Rng) -> list[Inputs]:
 
 def call_node_heights(answer: Any, inputs: Inputs) -> Result:
     heights = answer(as_flat_tree(inputs))
-    if not isinstance(heights, np.ndarray) or heights.dtype.kind != "i":
+    if not isinstance(heights, np.ndarray) or heights.dtype.kind not in "iu":
         raise RuleBroken("Your answer must return a NumPy array of integers.")
     return Result({"heights": heights})
 
@@ -574,7 +600,14 @@ def cell_cases(rng: Rng) -> list[Inputs]:
 
 EXERCISES += (
     Exercise("port_weights", PORTED, call_port_weights, joins=("TreeNet",), stand_ins={"TreeNet": BareLayers}),
-    Exercise("backprop_states", backprop_cases, call_backprop, GRADIENTS, bans=FRAMEWORKS),
+    Exercise(
+        "backprop_states",
+        backprop_cases,
+        call_backprop,
+        GRADIENTS,
+        rules=(Rule("At any node, `own` may be all 0, as it is at a neutral one.", "", neutral_nodes),),
+        bans=FRAMEWORKS,
+    ),
     Exercise("hide_words", hide_words_cases, call_hide_words, dict.fromkeys(FlatTree._fields, "node")),
     Exercise("frozen_embedding", frozen_embedding_cases, call_frozen_embedding, {"weight": "words d"}),
     Exercise("node_heights", node_heights_cases, call_node_heights, {"heights": "node"}, extra_credit=True),

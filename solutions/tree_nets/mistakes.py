@@ -38,6 +38,12 @@ MISTAKES = [
         "Only the words are in your list. Phrases are nodes too.",
     ),
     Mistake(
+        "post_order",
+        "leaves copied",
+        {"return [tree]\n": "return [Tree(tree.label, tree.word)]\n"},
+        "These nodes look like the tree's, but are new objects. A parent could not find its children among them.",
+    ),
+    Mistake(
         "build_vocabulary",
         "threshold off by one",
         {"count >= min_count": "count > min_count"},
@@ -149,6 +155,12 @@ MISTAKES = [
         "ReLU applied",
         {"states @ U + bs": "tf.nn.relu(states @ U + bs)"},
         "Logits may be negative. A ReLU here would stop the gradient of every score below zero.",
+    ),
+    Mistake(
+        "project",
+        "logits clipped",
+        {"states @ U + bs": "tf.clip_by_value(states @ U + bs, -80, 80)"},
+        "Large logits are cut off, and then have no gradient. Guarding against overflow is the job of the loss.",
     ),
     Mistake(
         "tree_loss",
@@ -377,6 +389,18 @@ MISTAKES = [
         "The limit is hard-coded. The caller may pass another.",
     ),
     Mistake(
+        "train_step",
+        "each parameter clipped alone",
+        {"(model.parameters(),": "(one,", "nn.utils": "for one in model.parameters():\n        nn.utils"},
+        "Each parameter's gradient is shortened on its own, which turns the whole. They should share one factor.",
+    ),
+    Mistake(
+        "train_step",
+        "first group only",
+        {"model.parameters()": 'optimizer.param_groups[0]["params"]'},
+        "Only some of the parameters are clipped. An optimizer may keep them in more than one group.",
+    ),
+    Mistake(
         "port_weights",
         "halves not transposed",
         {"[:d].T": "[:d]", "[d:].T": "[d:]"},
@@ -496,6 +520,12 @@ MISTAKES = [
         "halves swapped",
         {"passed_down.reshape(2, d)": "passed_down.reshape(2, d)[::-1]"},
         "Each child gets the gradient that belongs to the other.",
+    ),
+    Mistake(
+        "backprop_states",
+        "neutral nodes skipped",
+        {"if tree.is_leaf": "if not own[node].any():\n            continue\n        if tree.is_leaf"},
+        "A node with no loss of its own is passed over. Does nothing above it depend on its state?",
     ),
     Mistake(
         "hide_words",

@@ -359,11 +359,15 @@ HEAD_SIZES = sizes("batch hidden width floor", (1, 1, 1, 0.5), (4, 5, 3, 0.1))
 NETWORK_SIZES = sizes("batch hidden state width signs", (1, 2, 1, 1, 0), (4, 6, 5, 3, 2))
 LSTM_SIZES = sizes("batch x z state", (1, 1, 1, 1), (2, 5, 6, 3))
 NETWORK = {"h": "batch state", "width": size("width")}
+DECODER_CASES = drawn(NETWORK_SIZES, z_features="batch hidden", **NETWORK, signs=size("signs"))
+RECURRENCE_CASES = drawn(LSTM_SIZES, x_features="batch x", z_features="batch z", **STATE)
+MOVED = "with its logits moved"
 
 
-def stand_in_layer(outputs: int, salt: int) -> Callable[..., Tensor]:
+def stand_in_layer(outputs: int, salt: int, bias: np.ndarray | None = None) -> Callable[..., Tensor]:
     def layer(x: Tensor, activation: Callable[[Tensor], Tensor] | None = None) -> Tensor:
         mixed = 3 * mix(outputs, salt, x)
+        mixed = mixed if bias is None else mixed + constant(bias)
         return activation(mixed) if activation else mixed
 
     return layer
@@ -372,6 +376,15 @@ def stand_in_layer(outputs: int, salt: int) -> Callable[..., Tensor]:
 def call_dense(answer: Any, inputs: Inputs) -> Result:
     activation = (name := inputs.pop("activation")) and getattr(ACTIVATIONS, name)
     return differentiate(lambda *arrays: answer(*arrays, activation), inputs)
+
+
+def confident_signs(rng: Rng) -> list[Inputs]:
+    return [DECODER_CASES(rng)[-1] | {MOVED: np.array([100, -100], np.float32)}]
+
+
+def long_memory(rng: Rng) -> list[Inputs]:
+    case = RECURRENCE_CASES(rng)[-1]
+    return [case | {"c": case["c"] + 100 * np.sign(case["c"])}]
 
 
 def call_head(answer: Any, inputs: Inputs) -> Result:
@@ -385,7 +398,7 @@ def call_network(answer: Any, inputs: Inputs) -> Result:
     width, outputs = inputs.pop("width"), ["mu", "sigma"]
     parts = [stand_in_layer(7, 1), lambda hidden: (mix(width, 20, hidden), mix(width, 21, hidden) + 1.5)]
     if "signs" in inputs:
-        parts.append(stand_in_layer(inputs.pop("signs"), 2))
+        parts.append(stand_in_layer(inputs.pop("signs"), 2, inputs.pop(MOVED, None)))
         outputs.append("logits")
     return differentiate(lambda *arrays: answer(*arrays, *parts), inputs, outputs)
 
@@ -544,6 +557,11 @@ train_cases = drawn(
 )
 
 
+def at_the_minimum(rng: Rng) -> list[Inputs]:
+    case = train_cases(rng)[-1]
+    return [case | {name: np.zeros_like(case[name]) for name in "ab"}]
+
+
 def stand_in_loss(a: Tensor, b: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
     loss = total(a * a) + total(b * b * b)
     return loss, {"loss": loss}
@@ -658,15 +676,17 @@ EXERCISES += [
     ),
     Exercise(
         "decoder",
-        drawn(NETWORK_SIZES, z_features="batch hidden", **NETWORK, signs=size("signs")),
+        DECODER_CASES,
         call_network,
         gaussian_axes("real") | {"logits": "batch signs"},
+        rules=(Rule("A logit may be ±100, and is not clipped.", "logits of ±100", confident_signs),),
     ),
     Exercise(
         "recurrence",
-        drawn(LSTM_SIZES, x_features="batch x", z_features="batch z", **STATE),
+        RECURRENCE_CASES,
         call_recurrence,
         NEXT_STATE,
+        rules=(Rule("The memory may grow to ±100, and is not clipped.", "a memory of ±100", long_memory),),
     ),
     Exercise(
         "unroll",
@@ -684,7 +704,15 @@ EXERCISES += [
         joins=tuple(JOINED),
         stand_ins=JOINED,
     ),
-    Exercise("train_step", train_cases, call_train, rules=(counting("`compute_loss` is called once.", train_cases),)),
+    Exercise(
+        "train_step",
+        train_cases,
+        call_train,
+        rules=(
+            counting("`compute_loss` is called once.", train_cases),
+            Rule("A gradient of 0 moves nothing.", "a gradient of 0", at_the_minimum),
+        ),
+    ),
     Exercise(
         "generate",
         drawn(GENERATE_SIZES, num=size("num"), primer="batch given 3", **STATE),

@@ -270,6 +270,12 @@ SHARED = (
         "The logits bypass the hidden layer. Both kinds of channel share it.",
     ),
     Mistake(
+        "decoder",
+        "logits clipped",
+        {"logits = sign_layer(hidden)": "logits = -tf.maximum(-tf.maximum(sign_layer(hidden), -15.0), -15.0)"},
+        "Confident logits are cut off, and then have no gradient. Guarding against overflow is the job of the loss.",
+    ),
+    Mistake(
         "recurrence",
         "c and h swapped on the way in",
         {"h, c = state": "c, h = state"},
@@ -316,6 +322,12 @@ SHARED = (
         "z left out",
         {"[x_features, z_features, h]": "[x_features, h]"},
         "The state never learns which z was drawn, so the next prior cannot build on it.",
+    ),
+    Mistake(
+        "recurrence",
+        "memory clipped",
+        {"h, c = state": "h, c = state[0], -tf.maximum(-tf.maximum(state[1], -10.0), -10.0)"},
+        "A large memory is cut off. It should change only by being scaled and added to.",
     ),
     Mistake(
         "vrnn_step",
@@ -370,6 +382,12 @@ SHARED = (
         "one noise for all steps",
         {"eps[:, t]": "eps[:, 0]"},
         "Every step gets the same noise. Each time has its own.",
+    ),
+    Mistake(
+        "unroll",
+        "given state ignored",
+        {"    for t ": "    state = tf.zeros_like(state[0]), tf.zeros_like(state[1])\n    for t "},
+        "Every sequence starts from nothing here. The caller says which state comes before the first frame.",
     ),
     Mistake(
         "vrnn_loss",
@@ -671,7 +689,7 @@ SHARED = (
 
 # %% tags=["full"]
 SPELLING: dict[str, str] = {}
-OWN = (
+OWN: tuple[Mistake, ...] = (
     Mistake(
         "unroll",
         "first state returned",
@@ -744,6 +762,12 @@ OWN = (
         "norm after clipping",
         {"return report, norm": "return report, tf.linalg.global_norm(clipped)"},
         "The update is right, but a length measured after clipping hides the spikes that you want to see.",
+    ),
+    Mistake(
+        "train_step",
+        "divided by a length of 0",
+        {"optimizer.": "clipped = [g * tf.minimum(norm, max_norm) / norm for g in gradients]\n    optimizer."},
+        "When there is no gradient at all, the factor is 0 / 0, and every weight becomes NaN.",
     ),
 )
 

@@ -193,7 +193,7 @@ def frozen_embedding__overwrite(vocabulary, vectors, fallback):
 
 
 def node_heights__fixed_point(forest):
-    heights = np.zeros(len(forest.left), np.int32)
+    heights = np.zeros(len(forest.left), np.uint32)
     while True:
         higher = np.where(forest.is_leaf, 0, np.maximum(heights[forest.left], heights[forest.right]) + 1)
         if (higher == heights).all():

@@ -38,6 +38,14 @@ def test_a_value_that_no_single_edit_mends_is_found_and_named(room, kernel):
     assert "the weighted sum of each row" in shown
 
 
+def test_an_infinity_that_was_meant_is_not_called_an_overflow(kernel):
+    source = (
+        "def predict(x, w, b):\n    best = float('inf')\n    return x @ w + (np.sin(np.cos(b)) if best > 99 else best)"
+    )
+    shown = check(kernel, source)
+    assert "values ✗" in shown and "overflows" not in shown
+
+
 def test_an_exception_is_shown_at_the_answers_line_with_its_shapes(kernel):
     shown = check(kernel, "def product(a, b):\n    return a @ b\n\ndef predict(x, w, b):\n    return product(w, x) + b")
     assert "Line 5 of its cell (in predict): return product(w, x) + b\n  Shapes there: w [3], x [4, 3], b []" in shown
