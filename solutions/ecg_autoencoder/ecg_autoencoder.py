@@ -1452,12 +1452,12 @@ check("fit_pca")
 # %% tags=["full", "pytorch"]
 def project(x: np.ndarray, pca: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
     mean, components = pca
-    return (x - mean) @ components.T
+    return (x - mean) @ components.real.T  # `np.linalg.eig` may return them as complex numbers.
 
 
 def redraw(x: np.ndarray, pca: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
     mean, components = pca
-    return mean + project(x, pca) @ components
+    return mean + project(x, pca) @ components.real
 
 
 def t_sne(x: np.ndarray) -> np.ndarray:
