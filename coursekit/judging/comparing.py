@@ -105,6 +105,8 @@ def _as_array(value: Any) -> np.ndarray | None:
 
 
 def _close(key: ExerciseKey, expected: np.ndarray, got: np.ndarray) -> np.ndarray:
+    if got.dtype == expected.dtype and got.tobytes() == expected.tobytes():  # Common, and quick to see.
+        return np.ones(expected.shape, bool)
     with np.errstate(all="ignore"):
         if expected.dtype.kind != "f":
             return np.asarray(expected == got)
@@ -129,8 +131,8 @@ def _compare_output(key: ExerciseKey, expected: Any, got: Any, axes: str = "") -
     if array.size and expected.dtype.kind != "f" and array.dtype.kind == "f":
         wanted = "booleans" if expected.dtype.kind == "b" else "integers"
         return Difference(Stage.SHAPE, f"expected {wanted}, got {array.dtype}.")
-    is_identical = array.dtype == expected.dtype and array.tobytes() == expected.tobytes()  # Common, and quick to see.
-    if is_identical or not (wrong := ~_close(key, expected, array)).any():
+    wrong = ~_close(key, expected, array)
+    if not wrong.any():
         return Difference(Stage.PASSED)
     infinite = wrong & ~np.isfinite(array)
     stage, wrong = (Stage.FINITE, infinite) if infinite.any() else (Stage.VALUES, wrong)

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from coursekit.notebook.cells import Cell
+from coursekit.notebook.files import write_atomically
 from coursekit.running import wire
 from coursekit.running.limits import Limits
 from coursekit.spec import Inputs
@@ -29,8 +30,7 @@ class Job:
     def write(self, folder: Path) -> None:
         own = {f"{OWN_FOLDER}/{name}": data for name, data in self.own_modules.items()}
         for name, data in (self.shipped | own).items():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_bytes(data)
+            write_atomically(folder / name, data)
         stored = vars(self) | {"shipped": {}, "own_modules": {}, "limits": vars(self.limits)}
         stored |= {name: [vars(cell) for cell in stored[name]] for name in ("cells", "released")}
         (folder / JOB_FILE).write_bytes(wire.dumps(stored))
